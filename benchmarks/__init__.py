@@ -1,0 +1,1 @@
+"""jsloop beside what a Python user would pick instead. Run `python -m benchmarks`."""

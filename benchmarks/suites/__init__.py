@@ -1,0 +1,1 @@
+"""A module for each suite, whose `rows()` gives `harness.Row`s."""

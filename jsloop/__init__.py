@@ -1,0 +1,121 @@
+"""JavaScript's event loop for Python, on real asyncio and uvloop."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from jsloop.core.errors import NoRunningLoopError, RejectionError, UnsettledError
+from jsloop.core.frames import FrameRequest
+from jsloop.core.holds import Resource
+from jsloop.core.idle import IdleDeadline, IdleRequest
+from jsloop.core.loop import new_event_loop
+from jsloop.core.resources import active_resources
+from jsloop.core.timers import Timeout
+from jsloop.platform.globals import display, performance, process
+from jsloop.program import run
+from jsloop.promises.combinators import AggregateError, SettledResult
+from jsloop.promises.promise import Promise, Resolvers, async_function
+from jsloop.scheduling import (
+    Immediate,
+    cancel_animation_frame,
+    cancel_idle_callback,
+    clear_immediate,
+    clear_interval,
+    clear_timeout,
+    next_tick,
+    queue_microtask,
+    request_animation_frame,
+    request_idle_callback,
+    set_immediate,
+    set_interval,
+    set_timeout,
+)
+
+if TYPE_CHECKING:
+    from jsloop.platform import fs
+    from jsloop.platform.abort import AbortController, AbortError, AbortSignal
+    from jsloop.platform.emitter import EventEmitter, UnhandledErrorEvent
+    from jsloop.platform.events import CustomEvent, Event, EventTarget
+    from jsloop.platform.priorities import TaskController, TaskSignal, scheduler
+    from jsloop.platform.sleep import sleep
+    from jsloop.policy import EventLoopPolicy, install
+    from jsloop.virtual import ClockError, VirtualClock
+
+__version__ = "0.1.0"
+
+# Imported when first used, so that a program pays only for the parts it needs.
+_LAZY = {
+    "platform.abort": ["AbortController", "AbortError", "AbortSignal"],
+    "platform.emitter": ["EventEmitter", "UnhandledErrorEvent"],
+    "platform.events": ["CustomEvent", "Event", "EventTarget"],
+    "platform.fs": ["fs"],
+    "platform.priorities": ["TaskController", "TaskSignal", "scheduler"],
+    "platform.sleep": ["sleep"],
+    "policy": ["EventLoopPolicy", "install"],
+    "virtual": ["ClockError", "VirtualClock"],
+}
+
+__all__ = [
+    "AbortController",
+    "AbortError",
+    "AbortSignal",
+    "AggregateError",
+    "ClockError",
+    "CustomEvent",
+    "Event",
+    "EventEmitter",
+    "EventLoopPolicy",
+    "EventTarget",
+    "FrameRequest",
+    "IdleDeadline",
+    "IdleRequest",
+    "Immediate",
+    "NoRunningLoopError",
+    "Promise",
+    "RejectionError",
+    "Resolvers",
+    "Resource",
+    "SettledResult",
+    "TaskController",
+    "TaskSignal",
+    "Timeout",
+    "UnhandledErrorEvent",
+    "UnsettledError",
+    "VirtualClock",
+    "active_resources",
+    "async_function",
+    "cancel_animation_frame",
+    "cancel_idle_callback",
+    "clear_immediate",
+    "clear_interval",
+    "clear_timeout",
+    "display",
+    "fs",
+    "install",
+    "new_event_loop",
+    "next_tick",
+    "performance",
+    "process",
+    "queue_microtask",
+    "request_animation_frame",
+    "request_idle_callback",
+    "run",
+    "scheduler",
+    "set_immediate",
+    "set_interval",
+    "set_timeout",
+    "sleep",
+]
+
+if not TYPE_CHECKING:  # or type checkers would take any misspelt name for a lazy one
+
+    def __getattr__(name: str) -> Any:
+        for path, names in _LAZY.items():
+            if name in names:
+                module = importlib.import_module(f"jsloop.{path}")
+                value = globals()[name] = module if name == "fs" else getattr(module, name)
+                return value
+        raise AttributeError(f"module 'jsloop' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

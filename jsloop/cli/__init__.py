@@ -1,0 +1,1 @@
+"""The `jsloop` command: a module for each subcommand."""

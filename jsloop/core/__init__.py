@@ -1,0 +1,1 @@
+"""The scheduler: queues, timers, the two modes, and the asyncio loops that host them."""

@@ -1,0 +1,96 @@
+"""Animation frames, on a fixed grid that starts when the loop does."""
+
+from __future__ import annotations
+
+from collections import deque
+from contextvars import Context
+from typing import TYPE_CHECKING
+
+from jsloop.core.callbacks import Callback, arity
+from jsloop.core.checkpoint import Job
+from jsloop.core.clock import NEVER, SECOND
+
+if TYPE_CHECKING:
+    from jsloop.core.scheduler import Scheduler
+
+
+class FrameRequest(Job):
+    """The handle that `request_animation_frame` returns."""
+
+    __slots__ = ("frames",)
+
+    frames: Frames
+
+    def cancel(self) -> None:
+        super().cancel()
+        self.frames.withdraw(self)
+
+
+class Frames:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._in_frame = False
+        self._last_slot = 0
+        self.rate: float = 60
+        self.requests: dict[FrameRequest, None] = {}
+        self.batch: deque[FrameRequest] = deque()
+        self.painters: dict[Callback, Context] = {}
+        self.due = NEVER
+        self.count = 0
+        self.dropped = 0
+
+    def set_rate(self, rate: float) -> None:
+        self.rate = rate
+        self._last_slot = self._slot_at(self._scheduler.clock.now())
+        if self.requests:
+            self._expect(self.upcoming())
+
+    def upcoming(self) -> int:
+        """The next time on the grid."""
+        return self._time_of(self._slot_at(self._scheduler.clock.now()) + 1)
+
+    def request(self, request: FrameRequest) -> None:
+        request.frames = self
+        if not self.requests:
+            # An animation that overruns its frame misses the next slot, and that has to count.
+            self._expect(self._time_of(self._last_slot + 1) if self._in_frame else self.upcoming())
+        self.requests[request] = None
+
+    def withdraw(self, request: FrameRequest) -> None:
+        self.requests.pop(request, None)
+        if not self.requests:
+            self.due = NEVER
+
+    def render(self) -> None:
+        """Run one frame: its callbacks, all with one timestamp, and then the painters."""
+        scheduler = self._scheduler
+        self._last_slot = self._slot_at(scheduler.clock.now())
+        self.dropped += self._last_slot - self._slot_at(self.due)
+        self.count += 1
+        timestamp = scheduler.timestamp(self._time_of(self._last_slot))
+        self.batch = deque(self.requests)
+        self.requests, self.due, self._in_frame = {}, NEVER, True
+        try:
+            while self.batch:
+                request = self.batch.popleft()
+                if request.callback is not None:
+                    request.args = (timestamp,)[: arity(request.callback)]
+                    request.run(scheduler)
+            for painter, context in list(self.painters.items()):
+                scheduler.call(painter, (timestamp,)[: arity(painter)], context.copy())
+                scheduler.checkpoint()
+        finally:
+            self._in_frame = False
+        scheduler.idle.end_period()
+
+    def _expect(self, due: int) -> None:
+        self.due = due
+        self._scheduler.replan()
+
+    # Each time is worked out from its slot's number, so rounding never adds up to drift.
+    def _time_of(self, slot: int) -> int:
+        return self._scheduler.time_origin + int(slot * SECOND // self.rate)
+
+    def _slot_at(self, time: int) -> int:
+        slot = int((time - self._scheduler.time_origin) * self.rate // SECOND)
+        return slot + 1 if self._time_of(slot + 1) <= time else slot

@@ -1,0 +1,56 @@
+"""Things outside the queues that keep a program alive: I/O in flight, ports, workers."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, NamedTuple
+
+from jsloop.core.origins import Place, calling_place
+
+if TYPE_CHECKING:
+    from jsloop.core.scheduler import Scheduler
+
+# Set where a library works on jsloop's behalf. The connections and asyncio timers that are
+# made there, such as those of fetch's pool, do not keep the program alive.
+in_background: ContextVar[bool] = ContextVar("jsloop.in_background", default=False)
+
+
+class Resource(NamedTuple):
+    """Something that keeps the program alive, and where it was made."""
+
+    kind: str
+    name: str
+    place: Place | None
+
+    def __str__(self) -> str:
+        what = f"{self.kind} {self.name}".rstrip()
+        return f"{what} at {self.place}" if self.place else what
+
+
+class Hold:
+    """Keeps the program alive from now until `release`. Use it on the loop's thread.
+
+    `in_flight` marks real work that will end by itself, which virtual time waits for.
+    """
+
+    __slots__ = ("_scheduler", "detail", "kind", "place")
+
+    def __init__(
+        self, scheduler: Scheduler, kind: str, detail: object = "", *, in_flight: bool = False
+    ) -> None:
+        self._scheduler = scheduler
+        self.kind = kind
+        self.detail = detail
+        self.place = calling_place()
+        scheduler.holds[self] = None
+        if in_flight:
+            scheduler.in_flight[self] = None
+
+    def release(self, *_: object) -> None:
+        self._scheduler.holds.pop(self, None)
+        self._scheduler.in_flight.pop(self, None)
+
+    def __enter__(self) -> None:
+        pass
+
+    __exit__ = release

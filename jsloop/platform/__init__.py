@@ -1,0 +1,1 @@
+"""What JavaScript programs lean on besides the loop: events, abort, tasks, files, requests."""

@@ -1,0 +1,133 @@
+"""`AbortController` and `AbortSignal`."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from jsloop.core.clock import Delay
+from jsloop.core.errors import as_exception
+from jsloop.platform.events import Event, EventHandler, EventTarget
+from jsloop.scheduling import set_timeout
+
+
+class AbortError(Exception):
+    """The reason of an abort that was given none. From `sleep`, `cause` is the signal's reason."""
+
+    name = "AbortError"
+
+    def __init__(self, message: str = "the operation was aborted", cause: Any = None) -> None:
+        super().__init__(message)
+        self.cause = cause
+        if isinstance(cause, BaseException):
+            self.__cause__ = cause
+
+
+class AbortSignal(EventTarget):
+    onabort = EventHandler()
+
+    def __init__(self) -> None:
+        self._aborted = False
+        self._reason: Any = None
+        self._subscribers: dict[Callable[[Any], object], None] = {}
+        self._sources: list[AbortSignal] = []
+        # Signals made by `any`. A long-lived source keeps only those that someone listens to.
+        self._dependents: weakref.WeakKeyDictionary[AbortSignal, AbortSignal | None] | None = None
+
+    @property
+    def aborted(self) -> bool:
+        return self._aborted
+
+    @property
+    def reason(self) -> Any:
+        return self._reason
+
+    def throw_if_aborted(self) -> None:
+        if self._aborted:
+            raise as_exception(self._reason)
+
+    @staticmethod
+    def abort(reason: Any = None) -> AbortSignal:
+        """A signal that is already aborted."""
+        signal = AbortSignal()
+        signal._abort(reason)
+        return signal
+
+    @staticmethod
+    def timeout(delay: Delay) -> AbortSignal:
+        """A signal that aborts with `TimeoutError`. Its timer does not keep the program alive."""
+        signal = AbortSignal()
+        set_timeout(signal._time_out, delay).unref()
+        return signal
+
+    @staticmethod
+    def any(signals: Iterable[AbortSignal]) -> AbortSignal:
+        """A signal that aborts with the first of `signals` to do so."""
+        signals = [require_signal("AbortSignal.any", signal) for signal in signals]
+        for signal in signals:
+            if signal.aborted:
+                return AbortSignal.abort(signal.reason)
+        combined = AbortSignal()
+        roots = (source for signal in signals for source in signal._sources or [signal])
+        combined._sources = list(dict.fromkeys(roots))
+        combined._listeners_changed("abort")
+        return combined
+
+    def subscribe(self, on_abort: Callable[[Any], object]) -> None:
+        """For abortable operations: call `on_abort(reason)` ahead of the listeners, or now."""
+        if self._aborted:
+            on_abort(self._reason)
+        else:
+            self._subscribers[on_abort] = None
+            self._listeners_changed("abort")
+
+    def unsubscribe(self, on_abort: Callable[[Any], object]) -> None:
+        self._subscribers.pop(on_abort, None)
+        self._listeners_changed("abort")
+
+    def __repr__(self) -> str:
+        state = f"aborted: {self._reason!r}" if self._aborted else "not aborted"
+        return f"<{type(self).__name__} {state}>"
+
+    def _time_out(self) -> None:
+        self._abort(TimeoutError("the operation timed out"))
+
+    def _abort(self, reason: Any) -> None:
+        if self._aborted:
+            return
+        reason = AbortError() if reason is None else reason
+        signals = [self, *(each for each in self._dependents or () if not each._aborted)]
+        for signal in signals:  # all read as aborted before any listener runs
+            signal._aborted, signal._reason = True, reason
+            for source in signal._sources:
+                assert source._dependents is not None
+                del source._dependents[signal]
+            signal._sources = []
+        for signal in signals:
+            subscribers, signal._subscribers = signal._subscribers, {}
+            for on_abort in subscribers:
+                on_abort(reason)
+            signal.dispatch_event(Event("abort"))
+
+    def _listeners_changed(self, type: str) -> None:
+        for source in self._sources:
+            if source._dependents is None:
+                source._dependents = weakref.WeakKeyDictionary()
+            is_heard = self._subscribers or "abort" in self._listeners
+            source._dependents[self] = self if is_heard else None
+
+
+class AbortController:
+    def __init__(self) -> None:
+        self.signal = AbortSignal()
+
+    def abort(self, reason: Any = None) -> None:
+        self.signal._abort(reason)
+
+
+def require_signal(api: str, signal: object) -> AbortSignal:
+    if not isinstance(signal, AbortSignal):
+        hint = " Pass controller.signal." if isinstance(signal, AbortController) else ""
+        raise TypeError(f"{api}() needs an AbortSignal, not {type(signal).__name__}.{hint}")
+    return signal

@@ -1,0 +1,143 @@
+"""Node's `EventEmitter`.
+
+It is not built on pyee, which keeps a listener once however often it is added, cannot put one
+first, and raises when asked to remove a stranger. Each of those changes what a ported program does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from contextvars import copy_context
+from types import CoroutineType
+from typing import Any, Self, TypeVar, overload
+
+from jsloop.core.callbacks import Callback, arity, require_callable
+from jsloop.core.scheduler import current
+
+F = TypeVar("F", bound=Callback)
+
+
+class UnhandledErrorEvent(Exception):  # noqa: N818 - it is the event that went unhandled
+    """An `"error"` event had no listener, and its argument is no exception."""
+
+
+class _Subscription:
+    __slots__ = ("arity", "callback", "is_spent", "once")
+
+    def __init__(self, callback: Callback, once: bool) -> None:
+        self.callback = callback
+        self.arity = arity(callback)
+        self.once = once
+        self.is_spent = False
+
+
+class EventEmitter:
+    _subscriptions: dict[Hashable, list[_Subscription]]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        # Not in `__init__`, which a subclass need not call.
+        emitter = super().__new__(cls)
+        emitter._subscriptions = {}
+        return emitter
+
+    @overload
+    def on(self, event: Hashable) -> Callable[[F], F]: ...
+    @overload
+    def on(self, event: Hashable, listener: Callback) -> Self: ...
+    def on(self, event: Hashable, listener: Any = ...) -> Any:
+        """Call `listener` with the arguments of each `emit(event, ...)`. Also a decorator."""
+        return self._subscribe("on", event, listener, once=False, first=False)
+
+    add_listener = on
+
+    @overload
+    def once(self, event: Hashable) -> Callable[[F], F]: ...
+    @overload
+    def once(self, event: Hashable, listener: Callback) -> Self: ...
+    def once(self, event: Hashable, listener: Any = ...) -> Any:
+        return self._subscribe("once", event, listener, once=True, first=False)
+
+    def prepend_listener(self, event: Hashable, listener: Callback) -> Self:
+        self._subscribe("prepend_listener", event, listener, once=False, first=True)
+        return self
+
+    def prepend_once_listener(self, event: Hashable, listener: Callback) -> Self:
+        self._subscribe("prepend_once_listener", event, listener, once=True, first=True)
+        return self
+
+    def off(self, event: Hashable, listener: Callback) -> Self:
+        """Remove the listener's latest registration, if it has one."""
+        for subscription in reversed(self._subscriptions.get(event, ())):
+            if subscription.callback == listener:
+                self._unsubscribe(event, subscription)
+                break
+        return self
+
+    remove_listener = off
+
+    def remove_all_listeners(self, event: Hashable = None) -> Self:
+        events = sorted(self._subscriptions, key=lambda name: name == "remove_listener")
+        for name in events if event is None else [event]:
+            for subscription in self._subscriptions.get(name, [])[::-1]:
+                self._unsubscribe(name, subscription)
+        return self
+
+    def emit(self, event: Hashable, *args: Any) -> bool:
+        """Call the listeners now, and return whether there were any. Their errors come out here."""
+        subscriptions = self._subscriptions.get(event)
+        if subscriptions is None:
+            if event == "error":
+                error = args[0] if args else None
+                raise error if isinstance(error, BaseException) else UnhandledErrorEvent(error)
+            return False
+        count = len(args)
+        for subscription in subscriptions.copy():
+            if subscription.once:
+                if subscription.is_spent:  # by an `emit` from within an earlier listener
+                    continue
+                subscription.is_spent = True
+                self._unsubscribe(event, subscription)
+            if count <= subscription.arity:
+                result = subscription.callback(*args)
+            else:
+                result = subscription.callback(*args[: subscription.arity])
+            if result is not None and type(result) is CoroutineType:
+                current().start_coroutine(result, copy_context())
+        return True
+
+    def listeners(self, event: Hashable) -> list[Callback]:
+        return [subscription.callback for subscription in self._subscriptions.get(event, ())]
+
+    def listener_count(self, event: Hashable) -> int:
+        return len(self._subscriptions.get(event, ()))
+
+    def event_names(self) -> list[Hashable]:
+        return list(self._subscriptions)
+
+    def _subscribe(self, api: str, event: Hashable, listener: Any, once: bool, first: bool) -> Any:
+        if listener is ...:
+            return lambda function: (self._subscribe(api, event, function, once, first), function)[
+                1
+            ]
+        require_callable(api, listener)
+        self.emit("new_listener", event, listener)
+        subscriptions = self._subscriptions.setdefault(event, [])
+        subscriptions.insert(0 if first else len(subscriptions), _Subscription(listener, once))
+        self._listeners_changed(event)
+        return self
+
+    def _unsubscribe(self, event: Hashable, subscription: _Subscription) -> None:
+        subscriptions = self._subscriptions.get(event, [])
+        if subscriptions and subscriptions[-1] is subscription:
+            subscriptions.pop()
+        elif subscription in subscriptions:
+            subscriptions.remove(subscription)
+        else:
+            return
+        if not subscriptions:
+            del self._subscriptions[event]
+        self._listeners_changed(event)
+        self.emit("remove_listener", event, subscription.callback)
+
+    def _listeners_changed(self, event: Any) -> None:
+        """For subclasses that act on whether anyone listens."""

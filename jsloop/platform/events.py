@@ -1,0 +1,225 @@
+"""The DOM's events, without a tree: `EventTarget`, `Event`, `CustomEvent`."""
+
+from __future__ import annotations
+
+import asyncio
+from contextvars import copy_context
+from types import CoroutineType
+from typing import TYPE_CHECKING, Any
+
+from jsloop.core.callbacks import Callback, arity, require_callable
+from jsloop.core.errors import STOPS
+from jsloop.core.scheduler import Scheduler, current, peek, running
+from jsloop.scheduling import next_tick
+
+if TYPE_CHECKING:
+    from jsloop.platform.abort import AbortSignal
+
+
+class Event:
+    target: EventTarget | None = None
+    current_target: EventTarget | None = None  # the target, while the event is being dispatched
+    default_prevented = False
+    is_trusted = False  # true for an event that arrived as a task of its own
+    _is_stopped = False
+
+    def __init__(self, type: str, *, cancelable: bool = False, bubbles: bool = False) -> None:
+        self.type = type
+        self.cancelable = cancelable
+        self.bubbles = bubbles
+
+    def prevent_default(self) -> None:
+        self.default_prevented = self.cancelable
+
+    def stop_immediate_propagation(self) -> None:
+        """Skip the listeners that have not run yet."""
+        self._is_stopped = True
+
+    def stop_propagation(self) -> None:
+        """There is no tree to bubble through, so there is nothing to stop, as in Node."""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.type!r}>"
+
+
+class CustomEvent(Event):
+    def __init__(self, type: str, detail: Any = None, **options: bool) -> None:
+        super().__init__(type, **options)
+        self.detail = detail
+
+
+class _Listener:
+    __slots__ = ("callback", "context", "is_removed", "on_abort", "once", "signal", "takes_event")
+
+    def __init__(self, callback: Callback, once: bool) -> None:
+        self.callback = callback
+        self.takes_event = arity(callback) > 0
+        self.once = once
+        self.context = copy_context()
+        self.is_removed = False
+        self.signal: AbortSignal | None = None
+        self.on_abort: Any = None
+
+
+class EventTarget:
+    _listeners: dict[str, dict[object, _Listener]]
+    _home: Scheduler | None  # where `post_event` delivers
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        # Not in `__init__`, which a subclass need not call.
+        target = super().__new__(cls)
+        target._listeners = {}
+        target._home = _scheduler_if_any()
+        return target
+
+    def add_event_listener(
+        self, type: str, listener: Any, *, once: bool = False, signal: AbortSignal | None = None
+    ) -> None:
+        """Call `listener(event)` for events of this type. Adding it twice changes nothing."""
+        callback = getattr(listener, "handle_event", None) if not callable(listener) else listener
+        require_callable("add_event_listener", callback or listener)
+        key = _key(listener)
+        if key in self._listeners.get(type, ()) or (signal is not None and signal.aborted):
+            return
+        entry = _Listener(callback or listener, once)
+        if signal is not None:
+            entry.signal, entry.on_abort = signal, lambda _: self._remove(type, key)
+            signal.subscribe(entry.on_abort)
+        self._add(type, key, entry)
+
+    def remove_event_listener(self, type: str, listener: Any) -> None:
+        self._remove(type, _key(listener))
+
+    def dispatch_event(self, event: Event) -> bool:
+        """Call the listeners now, one after another. False if one prevented the default."""
+        return self._dispatch(_checked(event), as_task_of=None)
+
+    def post_event(self, event: Event) -> None:
+        """Deliver an event from outside, from any thread, the way a real click arrives.
+
+        It gets a task of its own, with a checkpoint after each listener.
+        """
+        home = current() if self._home is None else self._home
+        job = home.job(f"{_checked(event).type} event", self._dispatch, event, home, context=None)
+        home.call_from_any_thread(home.post, job)
+
+    def _dispatch(self, event: Event, as_task_of: Scheduler | None) -> bool:
+        if event.current_target is not None:
+            raise RuntimeError(f"{event!r} is already being dispatched; make a new one")
+        event.target = event.current_target = self
+        event.is_trusted = as_task_of is not None
+        try:
+            for key, listener in list(self._listeners.get(event.type, {}).items()):
+                if listener.is_removed:
+                    continue
+                if listener.once:
+                    self._remove(event.type, key)
+                args = (event,) if listener.takes_event else ()
+                if as_task_of is None:
+                    _call_listener(listener.callback, args)
+                else:
+                    _run_listener(as_task_of, event, listener, args)
+                if event._is_stopped:
+                    break
+        finally:
+            event.current_target, event._is_stopped = None, False
+        return not event.default_prevented
+
+    def _add(self, type: str, key: object, listener: _Listener) -> None:
+        self._home = _scheduler_if_any() or self._home
+        self._listeners.setdefault(type, {})[key] = listener
+        self._listeners_changed(type)
+
+    def _remove(self, type: str, key: object) -> None:
+        listener = self._listeners.get(type, {}).pop(key, None)
+        if listener is None:
+            return
+        listener.is_removed = True
+        if listener.signal is not None:
+            listener.signal.unsubscribe(listener.on_abort)
+        if not self._listeners[type]:
+            del self._listeners[type]
+        self._listeners_changed(type)
+
+    def _listeners_changed(self, type: str) -> None:
+        """For subclasses that act on whether anyone listens."""
+
+
+class EventHandler:
+    """An attribute such as `onabort`: one listener, which keeps its place when replaced."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+        self._type = name.removeprefix("on")
+
+    def __get__(self, target: EventTarget | None, owner: type | None = None) -> Any:
+        if target is None:
+            return self
+        listener = target._listeners.get(self._type, {}).get(self)
+        return listener and listener.callback
+
+    def __set__(self, target: EventTarget, callback: Callback | None) -> None:
+        if callback is None:
+            target._remove(self._type, self)
+        else:
+            require_callable(self._name, callback)
+            target._add(self._type, self, _Listener(callback, once=False))
+
+
+def _call_listener(callback: Callback, args: tuple[Any, ...]) -> None:
+    try:
+        result = callback(*args)
+        if type(result) is CoroutineType:
+            current().start_coroutine(_reporting_errors(result), copy_context())
+    except STOPS:
+        raise
+    except BaseException as error:
+        _report(error)
+
+
+def _run_listener(scheduler: Scheduler, event: Event, listener: _Listener, args: Any) -> None:
+    context, watch = listener.context.copy(), scheduler.watch_asyncio
+    watched = (
+        context if watch is None else watch(f"{event.type} listener", listener.callback, context)
+    )
+    watched.run(_call_listener, listener.callback, args)
+    if scheduler.microtasks or scheduler.ticks:
+        scheduler.checkpoint()
+
+
+async def _reporting_errors(listener: Any) -> None:
+    try:
+        await listener
+    except Exception as error:
+        if current().mode.name != "node":
+            raise
+        _report(error)  # Node makes this an uncaught exception, not an unhandled rejection
+
+
+def _report(error: BaseException) -> None:
+    """The dispatch goes on. The browser reports the error at once, Node on a later tick."""
+    scheduler = current()
+    if scheduler.mode.name == "node":
+        next_tick(_raise, error)
+    else:
+        scheduler.fail(error)
+
+
+def _raise(error: BaseException) -> None:
+    raise error
+
+
+def _checked(event: Event) -> Event:
+    if not isinstance(event, Event):
+        hint = f" Write Event({event!r})." if isinstance(event, str) else ""
+        raise TypeError(f"an Event is needed, not {type(event).__name__}.{hint}")
+    return event
+
+
+def _key(listener: Any) -> object:
+    """Bound methods are equal though not identical; a dataclass may not be hashable at all."""
+    return listener if type(listener).__hash__ is not None else id(listener)
+
+
+def _scheduler_if_any() -> Scheduler | None:
+    return running.scheduler or (peek() if asyncio._get_running_loop() else None)

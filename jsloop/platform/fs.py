@@ -1,0 +1,106 @@
+"""Node's `fs.readFile` and `fs.writeFile`: a thread does the work, the poll phase tells of it."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, overload
+
+from jsloop.core.callbacks import Callback, arity, require_callable
+from jsloop.core.checkpoint import Job
+from jsloop.core.holds import Hold
+from jsloop.core.scheduler import Scheduler, current
+from jsloop.promises.promise import Promise
+
+__all__ = ["read_file", "write_file"]
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+# Node opens, measures, reads and closes a file in a turn each, so the callback of a read never
+# overtakes the first few links of a chain of immediates. Programs come to rely on that.
+TURNS_TO_READ = 4
+TURNS_TO_WRITE = 3
+
+
+@overload
+def read_file(path: FilePath, callback: None = None, encoding: None = None) -> Promise[bytes]: ...
+@overload
+def read_file(path: FilePath, callback: None = None, *, encoding: str) -> Promise[str]: ...
+@overload
+def read_file(path: FilePath, callback: Callback, encoding: str | None = None) -> None: ...
+def read_file(path: FilePath, callback: Any = None, encoding: str | None = None) -> Any:
+    """Read a whole file: its bytes, or with an `encoding` its text, line ends as they are.
+
+    Calls `callback(error, data)`, or gives a promise if there is no callback.
+    """
+    file = Path(path)
+    if isinstance(callback, str):
+        raise TypeError(f"the second argument is the callback; write encoding={callback!r}")
+    if encoding is None:
+        return _start("fs.read_file", file, file.read_bytes, callback, TURNS_TO_READ)
+    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding  # a BOM is no text
+    return _start(
+        "fs.read_file", file, lambda: file.read_bytes().decode(codec), callback, TURNS_TO_READ
+    )
+
+
+@overload
+def write_file(
+    path: FilePath, data: str | bytes, callback: None = None, encoding: str = "utf-8"
+) -> Promise[None]: ...
+@overload
+def write_file(
+    path: FilePath, data: str | bytes, callback: Callback, encoding: str = "utf-8"
+) -> None: ...
+def write_file(
+    path: FilePath, data: Any, callback: Any = None, encoding: str | None = "utf-8"
+) -> Any:
+    """Replace a file's content. Calls `callback(error)`, or gives a promise."""
+    file = Path(path)
+    # Converted here, so that bad data fails before the file is emptied.
+    try:
+        content = (
+            data.encode(encoding or "utf-8") if isinstance(data, str) else bytes(memoryview(data))
+        )
+    except TypeError:
+        raise TypeError(
+            f"fs.write_file() writes text or bytes, not {type(data).__name__}"
+        ) from None
+
+    def write() -> None:
+        file.write_bytes(content)
+
+    return _start("fs.write_file", file, write, callback, TURNS_TO_WRITE)
+
+
+def _start(api: str, file: Path, work: Callable[[], Any], callback: Any, turns: int) -> Any:
+    promise = None
+    if callback is None:
+        promise, resolve, reject = Promise.with_resolvers()
+
+        def callback(error: Exception | None, data: Any) -> None:
+            resolve(data) if error is None else reject(error)
+
+    require_callable(api, callback)
+    scheduler = current()
+    job = scheduler.job(api, callback, context=scheduler.capture(api, callback))
+    hold = Hold(scheduler, api, file, in_flight=True)
+
+    def on_done(outcome: Any) -> None:
+        hold.release()
+        if not (outcome.cancelled() or (scheduler.is_closing and not is_clean_up)):
+            error = outcome.exception()
+            job.args = (error, None if error else outcome.result())[: arity(callback)]
+            _deliver(scheduler, job, turns)
+
+    is_clean_up = scheduler.is_closing
+    scheduler.loop.run_in_executor(None, work).add_done_callback(on_done)
+    return promise
+
+
+def _deliver(scheduler: Scheduler, job: Job, turns: int) -> None:
+    if turns > 1:
+        job = scheduler.job(job.api, _deliver, scheduler, job, turns - 1, context=None)
+    scheduler.post(job)

@@ -1,0 +1,95 @@
+"""`process`, `performance` and `display`: each speaks for the loop that is running."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from contextvars import copy_context
+from typing import NoReturn, TypeVar
+
+from jsloop.core.callbacks import Callback, require_callable
+from jsloop.core.process import ProcessEvent
+from jsloop.core.scheduler import current, peek
+from jsloop.scheduling import next_tick
+
+Painter = TypeVar("Painter", bound=Callback)
+
+
+class Process:
+    """Node's `process`, as far as the event loop goes."""
+
+    next_tick = staticmethod(next_tick)
+
+    def on(self, event: ProcessEvent, fn: Callback) -> Process:
+        require_callable("process.on", fn)
+        peek().process.add(event, fn, once=False)
+        return self
+
+    def once(self, event: ProcessEvent, fn: Callback) -> Process:
+        require_callable("process.once", fn)
+        peek().process.add(event, fn, once=True)
+        return self
+
+    def off(self, event: ProcessEvent, fn: Callback) -> Process:
+        peek().process.remove(event, fn)
+        return self
+
+    def exit(self, code: int | None = None) -> NoReturn:
+        """End the program now: nothing that is queued will run."""
+        raise SystemExit((self.exit_code or 0) if code is None else code)
+
+    @property
+    def exit_code(self) -> int | None:
+        """The code that `jsloop run` exits with when the program ends by itself."""
+        return peek().process.exit_code
+
+    @exit_code.setter
+    def exit_code(self, code: int | None) -> None:
+        if not isinstance(code, int | None):
+            raise TypeError(f"process.exit_code must be an int or None, not {code!r}")
+        peek().process.exit_code = code
+
+
+class Performance:
+    def now(self) -> float:
+        """Milliseconds since the loop was made, on the loop's clock."""
+        scheduler = peek()
+        return scheduler.timestamp(scheduler.clock.read())
+
+
+class Display:
+    """The frames that `request_animation_frame` waits for."""
+
+    @property
+    def refresh_rate(self) -> float:
+        """Frames per second."""
+        return peek().frames.rate
+
+    @refresh_rate.setter
+    def refresh_rate(self, rate: float) -> None:
+        if not (isinstance(rate, int | float) and math.isfinite(rate) and 0 < rate <= 1000):
+            raise ValueError(f"the refresh rate must be above 0 and at most 1000 Hz, not {rate!r}")
+        current().frames.set_rate(rate)
+
+    @property
+    def frame_count(self) -> int:
+        return peek().frames.count
+
+    @property
+    def dropped_frames(self) -> int:
+        """Frames that were asked for, but whose time passed while the loop was busy."""
+        return peek().frames.dropped
+
+    def on_paint(self, fn: Painter) -> Painter:
+        """Call `fn(timestamp)` after each frame's callbacks. This requests no frame itself."""
+        require_callable("display.on_paint", fn)
+        peek().frames.painters[fn] = copy_context()
+        return fn
+
+    def off_paint(self, fn: Callable[..., object]) -> None:
+        peek().frames.painters.pop(fn, None)
+
+
+process = Process()
+performance = Performance()
+display = Display()

@@ -1,0 +1,209 @@
+"""The web's prioritised tasks: `scheduler.post_task`, `scheduler.yield_`, `TaskController`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar, overload
+
+from jsloop.core.callbacks import Callback, not_callable
+from jsloop.core.checkpoint import Checkpoint, Job, inherited_priority
+from jsloop.core.clock import Delay, milliseconds
+from jsloop.core.scheduler import Scheduler, running, wake_current
+from jsloop.core.tasks import PRIORITIES, Inheritance, Priority
+from jsloop.core.timers import Timeout
+from jsloop.platform.abort import AbortController, AbortSignal, require_signal
+from jsloop.platform.events import Event, EventHandler
+from jsloop.promises.cell import PENDING, REJECTED
+from jsloop.promises.promise import Later, Promise
+from jsloop.scheduling import set_alarm
+
+T = TypeVar("T")
+
+_FIXED = {priority: Inheritance(priority, None) for priority in PRIORITIES}
+
+
+class TaskPriorityChangeEvent(Event):
+    def __init__(self, type: str, previous_priority: Priority) -> None:
+        super().__init__(type)
+        self.previous_priority = previous_priority
+
+
+class TaskSignal(AbortSignal):
+    """An abort signal that also has a priority, which the tasks posted with it follow."""
+
+    onprioritychange = EventHandler()
+
+    def __init__(self, priority: Priority) -> None:
+        super().__init__()
+        self._priority = priority
+        self._is_changing = False
+        self._followers: set[PostedTask] = set()
+
+    @property
+    def priority(self) -> Priority:
+        return self._priority
+
+    def _set_priority(self, priority: Priority) -> None:
+        if self._is_changing:
+            raise RuntimeError("the priority cannot be changed from a prioritychange listener")
+        previous, self._priority = self._priority, priority
+        if priority == previous:
+            return
+        for loop in {task.promise._scheduler for task in self._followers}:
+            loop.tasks.move(self._followers, previous, priority)
+        self._is_changing = True
+        try:
+            self.dispatch_event(TaskPriorityChangeEvent("prioritychange", previous))
+        finally:
+            self._is_changing = False
+
+
+class TaskController(AbortController):
+    signal: TaskSignal
+
+    def __init__(self, priority: Priority = "user-visible") -> None:
+        self.signal = TaskSignal(_checked(priority))
+
+    def set_priority(self, priority: Priority) -> None:
+        """Move the signal's queued tasks, which keep the order they were posted in."""
+        self.signal._set_priority(_checked(priority))
+
+
+class PostedTask(Job):
+    """A task whose outcome goes to a promise."""
+
+    __slots__ = ("promise", "signal", "timer")
+
+    promise: Promise[Any]
+    signal: AbortSignal | None
+    timer: Timeout | None
+
+    def enqueue(self, priority: Priority | None, is_continuation: bool) -> None:
+        if priority is None:
+            priority = "user-visible"
+            if isinstance(self.signal, TaskSignal):
+                priority = self.signal.priority
+                self.signal._followers.add(self)
+        loop = self.promise._scheduler
+        queues = loop.tasks.continuations if is_continuation else loop.tasks.posted
+        loop.tasks.post(self, queues[priority])
+        loop.needs_plan = True
+
+    def run(self, scheduler: Checkpoint) -> None:
+        callback, context, promise = self.callback, self.context, self.promise
+        if callback is None or context is None:
+            return
+        self.callback = None
+        # An abort during the callback's synchronous part has rejected the promise already.
+        try:
+            result = context.run(callback)
+        except BaseException as error:
+            self._leave_signal()
+            promise._fail(error, context) if promise._state == PENDING else scheduler.fail(error)
+        else:
+            if self.signal is not None:
+                result = scheduler.start_if_async(result, context)
+                self._leave_signal()
+            if promise._state == PENDING:
+                promise._resolve(result, context)
+        if scheduler.microtasks or scheduler.ticks:
+            scheduler.checkpoint()
+
+    def abort(self, reason: Any) -> None:
+        self.cancel()
+        self._leave_signal()
+        if self.timer is not None:
+            self.timer.cancel()
+        loop = self.promise._scheduler
+        loop.call_from_any_thread(self.promise._settle, REJECTED, reason)
+
+    def _leave_signal(self) -> None:
+        if self.signal is not None:
+            self.signal.unsubscribe(self.abort)
+            if isinstance(self.signal, TaskSignal):
+                self.signal._followers.discard(self)
+
+
+class TaskScheduler:
+    @overload
+    def post_task(
+        self,
+        fn: Callable[[], Later[T]],
+        priority: Priority | None = None,
+        delay: Delay = 0,
+        signal: AbortSignal | None = None,
+    ) -> Promise[T]: ...
+    @overload
+    def post_task(
+        self,
+        fn: Callable[[], T],
+        priority: Priority | None = None,
+        delay: Delay = 0,
+        signal: AbortSignal | None = None,
+    ) -> Promise[T]: ...
+    def post_task(
+        self,
+        fn: Callback,
+        priority: Priority | None = None,
+        delay: Any = 0,
+        signal: AbortSignal | None = None,
+    ) -> Promise[Any]:
+        """Run `fn()` as a task of this priority, or the signal's, and promise its result."""
+        if not callable(fn):
+            raise not_callable("post_task", fn)
+        if priority is not None and priority not in PRIORITIES:
+            return Promise.reject(_unknown(priority))
+        if delay != 0:
+            if isinstance(delay, int | float) and delay < 0:
+                return Promise.reject(TypeError(f"post_task() got a negative delay: {delay}"))
+            delay = milliseconds(delay)
+        if signal is not None:
+            inheritance = Inheritance(priority, require_signal("post_task", signal))
+        else:
+            inheritance = None if priority is None else _FIXED[priority]  # type: ignore[assignment]
+        return _post("post_task", fn, inheritance, delay)
+
+    def yield_(self) -> Promise[None]:
+        """End this task, and resume ahead of the other tasks of the same priority."""
+        return _post("yield_", _resume, inherited_priority.get(), 0)
+
+
+def _post(api: str, fn: Callback, inheritance: Inheritance | None, delay: float) -> Promise[Any]:
+    loop: Scheduler = running.scheduler or wake_current()
+    priority, signal = inheritance or (None, None)
+    if signal is not None and signal.aborted:
+        return Promise.reject(signal.reason)
+    task = PostedTask()
+    task.api = api
+    task.callback = fn
+    task.referenced = True
+    task.context = loop.capture(api, fn, None if fn is _resume else inheritance)
+    task.promise = Promise._pending(loop)
+    task.signal = signal
+    if delay:
+        task.timer = set_alarm(task.enqueue, delay, priority, False)
+    else:
+        task.timer = None
+        task.enqueue(priority, fn is _resume)
+    if signal is not None:
+        signal.subscribe(task.abort)
+    return task.promise
+
+
+def _resume() -> None:
+    """A continuation only resolves its promise; whatever awaits that does the rest."""
+
+
+def _checked(priority: Priority) -> Priority:
+    if priority not in PRIORITIES:
+        raise _unknown(priority)
+    return priority
+
+
+def _unknown(priority: object) -> TypeError:
+    return TypeError(
+        f"the priority must be one of {', '.join(map(repr, PRIORITIES))}, not {priority!r}"
+    )
+
+
+scheduler = TaskScheduler()

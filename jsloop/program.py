@@ -1,0 +1,279 @@
+"""A program's life under `run`: it starts with `main`, and ends when nothing keeps it alive."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future
+from contextvars import Context
+from typing import Any, TypeVar, overload
+
+from jsloop.core.callbacks import not_callable
+from jsloop.core.clock import NEVER, Clock
+from jsloop.core.errors import STOPS, Halt, UnsettledError
+from jsloop.core.loop import Backend, new_event_loop
+from jsloop.core.modes import ModeName
+from jsloop.core.origins import hide_our_frames
+from jsloop.core.process import HANDLER_FAILED
+from jsloop.core.resources import has_own_work, waiting_tasks, waits_on_asyncio
+from jsloop.core.scheduler import Scheduler, running, scheduler_of
+from jsloop.core.threads import RealAlarm, other_threads
+from jsloop.promises.cell import Resolver
+from jsloop.promises.promise import Promise
+
+T = TypeVar("T")
+
+UNSETTLED = 13  # Node's exit code for a top-level await that never ends
+THREAD_CHECK = 0.05  # seconds between looks at whether other threads have ended
+
+
+@overload
+def run(
+    main: Callable[..., Awaitable[T]] | Coroutine[Any, Any, T],
+    *args: Any,
+    mode: ModeName = "node",
+    backend: Backend | None = None,
+    clock: Clock | None = None,
+) -> T: ...
+@overload
+def run(
+    main: Callable[..., T],
+    *args: Any,
+    mode: ModeName = "node",
+    backend: Backend | None = None,
+    clock: Clock | None = None,
+) -> T: ...
+def run(
+    main: Any,
+    *args: Any,
+    mode: ModeName = "node",
+    backend: Backend | None = None,
+    clock: Clock | None = None,
+) -> Any:
+    """Run `main(*args)` as the first task, and return its result once the loop has emptied."""
+    return Program(main, args, mode=mode, backend=backend, clock=clock).run()
+
+
+class Program:
+    """With `is_script`, `main` is an engine's top level and no function whose result is wanted."""
+
+    def __init__(
+        self,
+        main: Any,
+        args: tuple[Any, ...] = (),
+        *,
+        mode: ModeName = "node",
+        backend: Backend | None = None,
+        clock: Clock | None = None,
+        is_script: bool = False,
+    ) -> None:
+        try:
+            _check_main(main, args)
+            self.loop = new_event_loop(mode, backend, clock)
+        except Exception:
+            if inspect.iscoroutine(main):
+                main.close()
+            raise
+        self.scheduler = scheduler_of(self.loop)
+        self.exit_code = 0
+        self._main, self._args, self._is_script = main, args, is_script
+        self._result: Any = None
+        self._failure: BaseException | None = None
+        self._has_ended = False
+        self._witness: asyncio.Task[Any] | None = None
+        self._trusts_threads = False
+
+    def run(self) -> Any:
+        self.scheduler.lifetime = self
+        self.scheduler.process.errors_are_fatal = self.scheduler.mode.name == "node"
+        self._task = self.loop.create_task(self._run_main(), name="main")
+        try:
+            try:
+                self.loop.run_forever()
+            except STOPS as stop:
+                self.on_stop(stop)  # in case it came while the host was waiting
+            if not self._has_ended:
+                self._stop_early()
+            _Shutdown(self.scheduler).run(is_in_a_hurry=self._failure is not None)
+        finally:
+            self.loop.close()
+        if self._failure is not None:
+            raise hide_our_frames(self._failure)
+        return self._result
+
+    async def _run_main(self) -> None:
+        try:
+            result = self._main(*self._args) if callable(self._main) else self._main
+            if isinstance(result, Future):
+                result = Promise.resolve(result)
+            self._result = await result if inspect.isawaitable(result) else result
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            if not self._has_ended:
+                # Ahead of everything else, and outside this task, which a stop would mark failed.
+                self.scheduler.ticks.appendleft((self._main_failed, (error,), Context()))
+            elif not isinstance(error, asyncio.CancelledError):
+                self._failure = self._failure or error
+                if self._failure is not error:
+                    self.scheduler.fail(error)
+        self.scheduler.wake()
+
+    def _main_failed(self, error: BaseException) -> None:
+        process = self.scheduler.process
+        if isinstance(error, STOPS):
+            raise error
+        if not (self._is_script or process.listeners("uncaught_exception")):
+            raise Halt(error)
+        if not process.listeners("uncaught_exception"):
+            process.exit_code = 1
+        process.report(error)
+
+    def is_alive(self) -> bool:
+        scheduler = self.scheduler
+        if scheduler.host_busy or has_own_work(scheduler):
+            return True
+        # Looking through all tasks is slow, so the last one found waiting is asked first.
+        if self._witness is not None and waits_on_asyncio(self._witness):
+            return True
+        if next(scheduler.host.open_resources(), None):
+            return True
+        self._witness = next(waiting_tasks(scheduler), None)
+        return self._witness is not None
+
+    def on_quiet(self) -> bool:
+        if self._has_ended or self.is_alive():
+            return False
+        if not self._task.done() and self._may_yet_wake_main():
+            return False
+        scheduler = self.scheduler
+        if scheduler.process.emit("before_exit", scheduler.process.exit_code or 0):
+            scheduler.checkpoint()
+            if self.is_alive():
+                return True
+        if self._task.done():
+            self._end(scheduler.process.exit_code or 0, None, is_natural=True)
+        else:
+            self._end(UNSETTLED, self._unsettled(), is_natural=True)
+        self.loop.stop()
+        return False
+
+    def on_stop(self, stop: BaseException) -> None:
+        if isinstance(stop, Halt):
+            self._end(exit_code_of(stop), stop.error)
+        else:
+            self._end(exit_code_of(stop), stop)
+
+    def _may_yet_wake_main(self) -> bool:
+        """Main awaits a promise, and nothing keeps the loop alive. Is there hope?"""
+        is_node_script = self._is_script and self.scheduler.mode.name == "node"
+        if not is_node_script and self.scheduler.timers.next_due() != NEVER:
+            return True  # an unref'd timer, such as that of `AbortSignal.timeout`
+        if not other_threads():
+            return False
+        self._trusts_threads = self._trusts_threads or self._has_unused_resolver()
+        if self._trusts_threads:
+            self.scheduler.service(RealAlarm).set(THREAD_CHECK)
+        return self._trusts_threads
+
+    def _has_unused_resolver(self) -> bool:
+        resolvers = (each for each in gc.get_objects() if type(each) is Resolver)
+        return any(hasattr(resolver, "promise") for resolver in resolvers)
+
+    def _unsettled(self) -> UnsettledError:
+        coroutine: Any = self._task.get_coro()
+        where = ""
+        while (coroutine := coroutine.cr_await) and hasattr(coroutine, "cr_frame"):
+            where = f" at {coroutine.cr_code.co_filename}:{coroutine.cr_frame.f_lineno}"
+        return UnsettledError(f"the await{where} never ends: nothing is left to settle its promise")
+
+    def _stop_early(self) -> None:
+        unfinished = RuntimeError("the event loop was stopped before main had finished")
+        self._end(0, None) if self._task.done() else self._end(1, unfinished)
+
+    def _end(self, code: int, failure: BaseException | None, is_natural: bool = False) -> None:
+        """Tell the `exit` listeners, drop JavaScript's pending work, and cancel every task."""
+        if self._has_ended:
+            return
+        self._has_ended, self.exit_code, self._failure = True, code, failure
+        scheduler = self.scheduler
+        scheduler.drop_everything()
+        outer, running.scheduler = running.scheduler, scheduler
+        try:
+            if code != HANDLER_FAILED or isinstance(failure, SystemExit):
+                self._emit_exit(is_natural)
+        except Halt as halt:
+            self.exit_code, self._failure = exit_code_of(halt), failure or halt.error
+        except STOPS as stop:
+            self.exit_code, self._failure = exit_code_of(stop), stop
+        finally:
+            running.scheduler = outer
+            scheduler.drop_everything()
+            scheduler.is_closing = True
+            scheduler.process.errors_are_fatal = False
+            for task in asyncio.all_tasks(self.loop):
+                task.cancel()
+
+    def _emit_exit(self, is_natural: bool) -> None:
+        scheduler = self.scheduler
+        scheduler.process.exit_code = self.exit_code
+        scheduler.process.emit("exit", self.exit_code)
+        if is_natural:  # Node runs the listeners' microtasks then, but never their ticks
+            scheduler.drain(scheduler.microtasks)
+        self.exit_code = scheduler.process.exit_code or 0
+
+
+class _Shutdown:
+    """Lets the cancelled tasks run their `finally` blocks, then closes what asyncio.run closes."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._unwound = scheduler.loop.create_future()
+
+    def run(self, is_in_a_hurry: bool) -> None:
+        scheduler, loop = self._scheduler, self._scheduler.loop
+        tasks = asyncio.all_tasks(loop)
+        scheduler.lifetime = self
+        loop.run_until_complete(self._unwound)
+        scheduler.lifetime = None
+        for task in tasks:
+            if task.done() and not task.cancelled() and (error := task.exception()):
+                message = "Unhandled exception in a task during shutdown"
+                loop.call_exception_handler({"message": message, "exception": error, "task": task})
+        loop.run_until_complete(loop.shutdown_asyncgens())
+        if not is_in_a_hurry:
+            loop.run_until_complete(loop.shutdown_default_executor())
+
+    def is_alive(self) -> bool:
+        scheduler = self._scheduler
+        tasks = asyncio.all_tasks(scheduler.loop)
+        return any(map(waits_on_asyncio, tasks)) or bool(tasks and has_own_work(scheduler))
+
+    def on_quiet(self) -> bool:
+        if not (self._unwound.done() or self.is_alive()):
+            self._unwound.set_result(None)
+        return False
+
+    def on_stop(self, stop: BaseException) -> None:
+        pass
+
+
+def exit_code_of(stop: BaseException) -> int:
+    if not isinstance(stop, SystemExit):
+        return 130  # what shells report for Ctrl-C
+    return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+
+
+def _check_main(main: object, args: tuple[Any, ...]) -> None:
+    if asyncio._get_running_loop() is not None:
+        raise RuntimeError(
+            "jsloop.run() cannot start inside a running event loop. Under `jsloop run` or in a "
+            "notebook there is one already, so call or await your main function directly."
+        )
+    if inspect.iscoroutine(main):
+        if args:
+            raise TypeError("run() got arguments for a coroutine, which already has its own")
+    elif not callable(main):
+        raise not_callable("run", main)
