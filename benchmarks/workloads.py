@@ -20,7 +20,11 @@ def rloop_loop():
     return rloop.new_event_loop()
 
 
-PEER_LOOPS = {"asyncio": asyncio.new_event_loop, "uvloop": uvloop.new_event_loop, "rloop": rloop_loop}
+PEER_LOOPS = {
+    "asyncio": asyncio.new_event_loop,
+    "uvloop": uvloop.new_event_loop,
+    "rloop": rloop_loop,
+}
 
 
 async def time_workload(start, n):

@@ -37,7 +37,9 @@ NODE = {
 def against_uvloop(work, ours, theirs, target):
     others = {name: on_loop(name, theirs, N) for name in ("asyncio", "rloop")}
     others["Node"] = on_node(NODE_PRELUDE + NODE[ours], N)
-    return Row(work, "ns", under_run(ours, N), {"uvloop": on_loop("uvloop", theirs, N)}, target, others)
+    return Row(
+        work, "ns", under_run(ours, N), {"uvloop": on_loop("uvloop", theirs, N)}, target, others
+    )
 
 
 def library_chain(library):
@@ -76,7 +78,9 @@ def against_promises(work, ours, with_futures, with_promise, with_promisio):
         "promise": on_loop("uvloop", with_promise, N),
         "promisio": on_loop("uvloop", with_promisio, N),
     }
-    return Row(work, "ns", under_run(ours, N), peers, 2, {"Node": on_node(NODE_PRELUDE + NODE[ours], N)})
+    return Row(
+        work, "ns", under_run(ours, N), peers, 2, {"Node": on_node(NODE_PRELUDE + NODE[ours], N)}
+    )
 
 
 async def many_tasks(n, done):
@@ -142,7 +146,9 @@ def memory(work, delays):
         return asyncio.get_running_loop().call_later(delay / 1000, w.nothing)
 
     ours = bytes_per_timer(jsloop.run, lambda delay: jsloop.set_timeout(w.nothing, delay), delays)
-    return Row(work, "B", ours, {"asyncio": bytes_per_timer(asyncio.run, call_later, delays)}, 1, rounds=1)
+    return Row(
+        work, "B", ours, {"asyncio": bytes_per_timer(asyncio.run, call_later, delays)}, 1, rounds=1
+    )
 
 
 def import_time():
@@ -158,8 +164,16 @@ def rows():
     yield against_uvloop("Immediates in a burst", w.immediate_burst, w.call_soon_burst, 1.3)
     yield against_uvloop("Immediates in a chain", w.immediate_chain, w.call_soon_chain, 1)
     yield against_uvloop("Await of a settled promise", w.await_settled, w.sleep_zero, 1)
-    yield against_promises("`then` chain", w.then_chain, w.future_chain, pending_chain, library_chain(promisio))
-    yield against_promises("`Promise.all`", w.promise_all, w.gather_futures, library_all(promise), library_all(promisio))
+    yield against_promises(
+        "`then` chain", w.then_chain, w.future_chain, pending_chain, library_chain(promisio)
+    )
+    yield against_promises(
+        "`Promise.all`",
+        w.promise_all,
+        w.gather_futures,
+        library_all(promise),
+        library_all(promisio),
+    )
 
     yield plain_asyncio("`call_soon` chain", w.call_soon_chain)
     yield plain_asyncio("`call_soon` burst", w.call_soon_burst)
@@ -174,7 +188,14 @@ def rows():
     yield memory("A million pending timers of 10,000 durations, each", random_delays)
     yield memory("A million pending timers, no two alike, each", range(60_000, 1_060_000))
     million = {"uvloop": on_loop("uvloop", w.call_later_fired, 10 * N)}
-    yield Row("Timer set and fired, a million", "ns", under_run(w.timers_fired, 10 * N), million, 2, rounds=3)
+    yield Row(
+        "Timer set and fired, a million",
+        "ns",
+        under_run(w.timers_fired, 10 * N),
+        million,
+        2,
+        rounds=3,
+    )
     chain = {"uvloop": on_loop("uvloop", w.call_soon_chain, N)}
     yield Row("Microtask chain under `jsloop run`", "ns", under_cli(w.microtask_chain, N), chain, 2)
     yield Row("`import jsloop` after asyncio (target: under 15 ms)", "ms", import_time, {})

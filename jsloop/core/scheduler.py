@@ -263,6 +263,7 @@ class Scheduler(Checkpoint):
 
     def _pump(self) -> None:
         self.timers.origins_left = ORIGINS_PER_TURN
+        self.needs_plan = False
         wants_another = True
         try:
             work = self._first_turn if self.is_first_turn else self._turns

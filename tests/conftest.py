@@ -1,0 +1,37 @@
+import functools
+
+import pytest
+
+import jsloop
+
+from support import BACKENDS
+
+pytest_plugins = ["pytester"]
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def run(backend):
+    """`jsloop.run` on each backend."""
+    return functools.partial(jsloop.run, backend=backend)
+
+
+@pytest.fixture
+def run_virtual(run):
+    """`jsloop.run` on each backend, on a fresh automatic virtual clock."""
+    return lambda main, *args, **options: run(main, *args, clock=jsloop.VirtualClock(), **options)
+
+
+@pytest.fixture
+def log():
+    """A list that is its own `append`, so that it can be passed as a callback."""
+    return Log()
+
+
+class Log(list):
+    def __call__(self, entry):
+        self.append(entry)
