@@ -31,14 +31,25 @@ from jsloop.scheduling import (
 )
 
 if TYPE_CHECKING:
+    from jsloop.measure.chunks import chunked, map_chunked
+    from jsloop.measure.compare import compare
+    from jsloop.measure.monitor import monitor_event_loop_delay
     from jsloop.platform import fs
     from jsloop.platform.abort import AbortController, AbortError, AbortSignal
     from jsloop.platform.emitter import EventEmitter, UnhandledErrorEvent
     from jsloop.platform.events import CustomEvent, Event, EventTarget
+    from jsloop.platform.fetch import Response, fetch
     from jsloop.platform.priorities import TaskController, TaskSignal, scheduler
     from jsloop.platform.sleep import sleep
     from jsloop.policy import EventLoopPolicy, install
+    from jsloop.teach.trace import trace
     from jsloop.virtual import ClockError, VirtualClock
+    from jsloop.workers.clone import DataCloneError, structured_clone
+    from jsloop.workers.pool import WorkerPool
+    from jsloop.workers.ports import MessageChannel, MessagePort
+    from jsloop.workers.scope import worker_scope
+    from jsloop.workers.shared import SharedArrayBuffer
+    from jsloop.workers.worker import Worker
 
 __version__ = "0.1.0"
 
@@ -50,6 +61,17 @@ _LAZY = {
     "platform.fs": ["fs"],
     "platform.priorities": ["TaskController", "TaskSignal", "scheduler"],
     "platform.sleep": ["sleep"],
+    "platform.fetch": ["Response", "fetch"],
+    "workers.clone": ["DataCloneError", "structured_clone"],
+    "workers.ports": ["MessageChannel", "MessagePort"],
+    "workers.worker": ["Worker"],
+    "workers.scope": ["worker_scope"],
+    "workers.shared": ["SharedArrayBuffer"],
+    "workers.pool": ["WorkerPool"],
+    "measure.chunks": ["chunked", "map_chunked"],
+    "measure.monitor": ["monitor_event_loop_delay"],
+    "measure.compare": ["compare"],
+    "teach.trace": ["trace"],
     "policy": ["EventLoopPolicy", "install"],
     "virtual": ["ClockError", "VirtualClock"],
 }
@@ -61,6 +83,7 @@ __all__ = [
     "AggregateError",
     "ClockError",
     "CustomEvent",
+    "DataCloneError",
     "Event",
     "EventEmitter",
     "EventLoopPolicy",
@@ -69,28 +92,39 @@ __all__ = [
     "IdleDeadline",
     "IdleRequest",
     "Immediate",
+    "MessageChannel",
+    "MessagePort",
     "NoRunningLoopError",
     "Promise",
     "RejectionError",
     "Resolvers",
     "Resource",
+    "Response",
     "SettledResult",
+    "SharedArrayBuffer",
     "TaskController",
     "TaskSignal",
     "Timeout",
     "UnhandledErrorEvent",
     "UnsettledError",
     "VirtualClock",
+    "Worker",
+    "WorkerPool",
     "active_resources",
     "async_function",
     "cancel_animation_frame",
     "cancel_idle_callback",
+    "chunked",
     "clear_immediate",
     "clear_interval",
     "clear_timeout",
+    "compare",
     "display",
+    "fetch",
     "fs",
     "install",
+    "map_chunked",
+    "monitor_event_loop_delay",
     "new_event_loop",
     "next_tick",
     "performance",
@@ -104,6 +138,9 @@ __all__ = [
     "set_interval",
     "set_timeout",
     "sleep",
+    "structured_clone",
+    "trace",
+    "worker_scope",
 ]
 
 if not TYPE_CHECKING:  # or type checkers would take any misspelt name for a lazy one

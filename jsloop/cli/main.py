@@ -13,6 +13,9 @@ from jsloop.cli.script import UsageError
 # Each has a module of its name here, with `add_arguments(parser)` and `execute(options)`.
 COMMANDS = {
     "run": "run a script as `node script.js` would",
+    "trace": "run a script, and show why each callback ran when it did",
+    "learn": "predict and run the lessons, JavaScript beside Python",
+    "compare": "measure blocking, chunked and parallel ways to do the same work",
 }
 
 
