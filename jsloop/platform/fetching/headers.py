@@ -1,0 +1,84 @@
+"""The web's `Headers`, which is also a Python mapping."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import ItemsView, Iterable, Iterator, Mapping, MutableMapping
+from typing import TypeAlias
+
+from multidict import CIMultiDict, CIMultiDictProxy
+
+from jsloop.core.callbacks import Callback, arity
+
+HeadersInit: TypeAlias = Mapping[str, str | int] | Iterable[tuple[str, str | int]] | None
+
+TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+class Headers(MutableMapping[str, str]):
+    """Names are the same in any case, and the values of a repeated name are joined by commas."""
+
+    def __init__(self, init: HeadersInit = None) -> None:
+        self._lines: CIMultiDict[str] = CIMultiDict()
+        if isinstance(init, Headers):
+            self._lines.extend(init._lines)
+        elif isinstance(init, CIMultiDictProxy):  # aiohttp has parsed these
+            self._lines.extend(init)
+        elif isinstance(init, str | bytes):
+            raise TypeError("headers must be a mapping or pairs of name and value, not text")
+        elif init is not None:
+            for name, value in init.items() if isinstance(init, Mapping) else init:
+                self.append(name, value)
+
+    def append(self, name: str, value: str | int) -> None:
+        self._lines.add(name, _checked(name, value))
+
+    def set(self, name: str, value: str | int) -> None:
+        self._lines[name] = _checked(name, value)
+
+    __setitem__ = set
+
+    def has(self, name: str) -> bool:
+        return name in self._lines
+
+    def delete(self, name: str) -> None:
+        self._lines.popall(name, None)
+
+    def get_set_cookie(self) -> list[str]:
+        """Each `Set-Cookie` line by itself, since a cookie's date has a comma in it."""
+        return self._lines.getall("set-cookie", [])
+
+    def entries(self) -> ItemsView[str, str]:
+        return self.items()
+
+    def for_each(self, callback: Callback) -> None:
+        """Call `callback(value, name)` for each header."""
+        for name, value in self.items():
+            callback(*(value, name, self)[: arity(callback)])
+
+    def __getitem__(self, name: str) -> str:
+        return ", ".join(self._lines.getall(name))
+
+    def __delitem__(self, name: str) -> None:
+        del self._lines[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted({name.lower() for name in self._lines}))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return f"Headers({dict(self)})"
+
+
+def _checked(name: object, value: object) -> str:
+    if not (isinstance(name, str) and TOKEN.fullmatch(name)):
+        raise TypeError(f"{name!r} is not a valid header name")
+    if not isinstance(value, str | int | float):
+        raise TypeError(f"the header {name} must be text, not {type(value).__name__}")
+    text = str(value).strip(" \t\r\n")
+    if _CONTROL.search(text):  # the value may be a secret, so the message leaves it out
+        raise TypeError(f"the header {name} has a line break or a control character in it")
+    return text

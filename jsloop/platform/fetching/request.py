@@ -1,0 +1,107 @@
+"""What `fetch` sends: its arguments, checked and copied, and how a redirect changes them."""
+
+from __future__ import annotations
+
+import io
+import reprlib
+from collections.abc import AsyncIterable
+from typing import Any, Literal, TypeAlias, get_args
+from urllib.parse import quote, urljoin, urlsplit
+
+from aiohttp import FormData
+from yarl import URL
+
+from jsloop.platform.fetching.headers import TOKEN, Headers, HeadersInit
+
+Content: TypeAlias = str | bytes | bytearray | memoryview
+RequestBody: TypeAlias = Content | AsyncIterable[bytes] | FormData | None
+Redirect: TypeAlias = Literal["follow", "manual", "error"]
+
+REDIRECT_MODES = get_args(Redirect)
+LARGE_BODY = 1 << 16  # bytes; more than this is written piece by piece, with back-pressure
+
+_ORIGIN_HEADERS = ("authorization", "cookie", "proxy-authorization", "host")
+_BODY_HEADERS = (
+    "content-encoding", "content-language", "content-length", "content-location", "content-type",
+)  # fmt: skip
+_URL_PUNCTUATION = "%!$&'()*+,/:;=?@[]|"
+
+
+class Request:
+    def __init__(
+        self, url: object, method: str, headers: HeadersInit, body: RequestBody, redirect: Redirect
+    ) -> None:
+        self.url = _parse(str(url))
+        self.method = _checked_method(method)
+        self.headers = Headers(headers)
+        self.redirect = redirect
+        self.redirects = 0
+        if redirect not in REDIRECT_MODES:
+            raise TypeError(f"redirect must be 'follow', 'manual' or 'error', not {redirect!r}")
+        if body is not None and self.method in ("GET", "HEAD"):
+            raise TypeError(f"a {self.method} request cannot have a body; add method='POST'")
+        is_prepared = body is None or isinstance(body, AsyncIterable | FormData)
+        self.body: Any = body if is_prepared else encode_body(body, self.headers)
+
+    def payload(self) -> Any:
+        is_large = type(self.body) is bytes and len(self.body) > LARGE_BODY
+        return io.BytesIO(self.body) if is_large else self.body
+
+    def follow(self, status: int, location: str) -> None:
+        """Become the request that a redirect asks for, by the rules of the Fetch standard."""
+        target = _parse(urljoin(str(self.url), location))
+        dropped: tuple[str, ...] = ()
+        if origin_of(target) != origin_of(self.url):
+            dropped += _ORIGIN_HEADERS
+        if self.method != "HEAD" if status == 303 else status < 303 and self.method == "POST":
+            self.method, self.body = "GET", None
+            dropped += _BODY_HEADERS
+        elif isinstance(self.body, AsyncIterable):
+            raise TypeError(f"a {status} redirect needs the body again, and a stream is used up")
+        for name in dropped:
+            self.headers.delete(name)
+        self.url = target
+        self.redirects += 1
+
+
+def encode_body(body: Any, headers: Headers) -> bytes:
+    """A copy of text or bytes. Text also gives `headers` a content type, if they have none."""
+    if isinstance(body, str):
+        headers.setdefault("Content-Type", "text/plain;charset=UTF-8")
+        return body.encode()
+    try:
+        return body if type(body) is bytes else bytes(memoryview(body))
+    except TypeError:
+        hint = " For JSON, write json.dumps(body)." if isinstance(body, dict | list) else ""
+        raise TypeError(f"a body must be text or bytes, not {type(body).__name__}.{hint}") from None
+
+
+def origin_of(url: URL) -> tuple[str, str | None, int | None]:
+    return url.scheme, url.raw_host, url.port
+
+
+def _parse(text: str) -> URL:
+    try:
+        url = URL(text.strip())
+    except ValueError as error:
+        raise TypeError(f"{reprlib.repr(text)} is not a valid URL: {error}") from None
+    if url.scheme not in ("http", "https") or not url.raw_host:
+        raise TypeError(f"fetch() needs a URL that starts with http:// or https://, not {text!r}")
+    if url.raw_user or url.raw_password:
+        raise TypeError("a URL cannot hold credentials; send them in an Authorization header")
+    if "%" not in text:
+        return url.with_fragment(None) if url.raw_fragment else url
+    # yarl would undo escapes that it finds needless, and a signed URL would lose its signature.
+    parts = urlsplit(text.strip())
+    path, query = (quote(part, _URL_PUNCTUATION) for part in (parts.path, parts.query))
+    return URL.build(
+        scheme=url.scheme, authority=url.raw_authority, path=path, query_string=query, encoded=True
+    )
+
+
+def _checked_method(method: object) -> str:
+    if isinstance(method, dict):
+        raise TypeError("fetch() takes its options as keywords: write fetch(url, **options)")
+    if not (isinstance(method, str) and TOKEN.fullmatch(method)):
+        raise TypeError(f"{method!r} is not a valid HTTP method")
+    return method.upper()
