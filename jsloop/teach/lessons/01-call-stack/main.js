@@ -1,0 +1,13 @@
+function inner() {
+  console.log("enter inner");
+  console.log("leave inner");
+}
+
+function outer() {
+  console.log("enter outer");
+  inner();
+  console.log("leave outer");
+}
+
+outer();
+console.log("end");

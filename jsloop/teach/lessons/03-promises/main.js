@@ -1,0 +1,7 @@
+setTimeout(() => console.log("timer"), 0);
+
+Promise.resolve()
+  .then(() => console.log("first then"))
+  .then(() => console.log("second then"));
+
+console.log("end");
