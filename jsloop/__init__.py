@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from jsloop.platform.abort import AbortController, AbortError, AbortSignal
     from jsloop.platform.emitter import EventEmitter, UnhandledErrorEvent
     from jsloop.platform.events import CustomEvent, Event, EventTarget
-    from jsloop.platform.fetch import Response, fetch
+    from jsloop.platform.fetch import FetchError, Headers, Response, fetch
     from jsloop.platform.priorities import TaskController, TaskSignal, scheduler
     from jsloop.platform.sleep import sleep
     from jsloop.policy import EventLoopPolicy, install
@@ -61,7 +61,7 @@ _LAZY = {
     "platform.fs": ["fs"],
     "platform.priorities": ["TaskController", "TaskSignal", "scheduler"],
     "platform.sleep": ["sleep"],
-    "platform.fetch": ["Response", "fetch"],
+    "platform.fetch": ["FetchError", "Headers", "Response", "fetch"],
     "workers.clone": ["DataCloneError", "structured_clone"],
     "workers.ports": ["MessageChannel", "MessagePort"],
     "workers.worker": ["Worker"],
@@ -88,7 +88,9 @@ __all__ = [
     "EventEmitter",
     "EventLoopPolicy",
     "EventTarget",
+    "FetchError",
     "FrameRequest",
+    "Headers",
     "IdleDeadline",
     "IdleRequest",
     "Immediate",

@@ -7,7 +7,7 @@ import gc
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
-from contextvars import Context
+from contextvars import Context, ContextVar
 from typing import Any, TypeVar, overload
 
 from jsloop.core.callbacks import not_callable
@@ -53,11 +53,15 @@ def run(
     clock: Clock | None = None,
 ) -> Any:
     """Run `main(*args)` as the first task, and return its result once the loop has emptied."""
-    return Program(main, args, mode=mode, backend=backend, clock=clock).run()
+    return start_program.get()(main, args, mode=mode, backend=backend, clock=clock).run()
 
 
 class Program:
-    """With `is_script`, `main` is an engine's top level and no function whose result is wanted."""
+    """One run of `main`.
+
+    With `is_script`, `main` is an engine's top level, not a function whose result is wanted.
+    With `ends_with_main`, nothing else keeps the program alive, as under `asyncio.run`.
+    """
 
     def __init__(
         self,
@@ -68,6 +72,7 @@ class Program:
         backend: Backend | None = None,
         clock: Clock | None = None,
         is_script: bool = False,
+        ends_with_main: bool = False,
     ) -> None:
         try:
             _check_main(main, args)
@@ -79,8 +84,9 @@ class Program:
         self.scheduler = scheduler_of(self.loop)
         self.exit_code = 0
         self._main, self._args, self._is_script = main, args, is_script
+        self._ends_with_main = ends_with_main
         self._result: Any = None
-        self._failure: BaseException | None = None
+        self.failure: BaseException | None = None
         self._has_ended = False
         self._witness: asyncio.Task[Any] | None = None
         self._trusts_threads = False
@@ -96,11 +102,11 @@ class Program:
                 self.on_stop(stop)  # in case it came while the host was waiting
             if not self._has_ended:
                 self._stop_early()
-            _Shutdown(self.scheduler).run(is_in_a_hurry=self._failure is not None)
+            _Shutdown(self.scheduler).run(is_in_a_hurry=self.failure is not None)
         finally:
             self.loop.close()
-        if self._failure is not None:
-            raise hide_our_frames(self._failure)
+        if self.failure is not None:
+            raise hide_our_frames(self.failure)
         return self._result
 
     async def _run_main(self) -> None:
@@ -116,9 +122,12 @@ class Program:
                 # Ahead of everything else, and outside this task, which a stop would mark failed.
                 self.scheduler.ticks.appendleft((self._main_failed, (error,), Context()))
             elif not isinstance(error, asyncio.CancelledError):
-                self._failure = self._failure or error
-                if self._failure is not error:
+                self.failure = self.failure or error
+                if self.failure is not error:
                     self.scheduler.fail(error)
+        else:
+            if self._ends_with_main:
+                self.loop.stop()
         self.scheduler.wake()
 
     def _main_failed(self, error: BaseException) -> None:
@@ -197,7 +206,7 @@ class Program:
         """Tell the `exit` listeners, drop JavaScript's pending work, and cancel every task."""
         if self._has_ended:
             return
-        self._has_ended, self.exit_code, self._failure = True, code, failure
+        self._has_ended, self.exit_code, self.failure = True, code, failure
         scheduler = self.scheduler
         scheduler.drop_everything()
         outer, running.scheduler = running.scheduler, scheduler
@@ -205,9 +214,9 @@ class Program:
             if code != HANDLER_FAILED or isinstance(failure, SystemExit):
                 self._emit_exit(is_natural)
         except Halt as halt:
-            self.exit_code, self._failure = exit_code_of(halt), failure or halt.error
+            self.exit_code, self.failure = exit_code_of(halt), failure or halt.error
         except STOPS as stop:
-            self.exit_code, self._failure = exit_code_of(stop), stop
+            self.exit_code, self.failure = exit_code_of(stop), stop
         finally:
             running.scheduler = outer
             scheduler.drop_everything()
@@ -223,6 +232,10 @@ class Program:
         if is_natural:  # Node runs the listeners' microtasks then, but never their ticks
             scheduler.drain(scheduler.microtasks)
         self.exit_code = scheduler.process.exit_code or 0
+
+
+# How `run` makes its program. The command line steps in here for a script that calls `run` itself.
+start_program: ContextVar[Callable[..., Program]] = ContextVar("start_program", default=Program)
 
 
 class _Shutdown:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import copy_context
-from typing import Any, Self, TypeVar, TypeVarTuple
+from typing import Any, Protocol, Self, TypeVar, TypeVarTuple
 
 from jsloop.core.callbacks import Callback, not_callable, require_callable
 from jsloop.core.checkpoint import Job
@@ -18,7 +18,8 @@ from jsloop.core.idle import IdleDeadline, IdleRequest
 from jsloop.core.origins import Scheduled
 from jsloop.core.scheduler import current, running, wake_current
 from jsloop.core.tasks import Inheritance
-from jsloop.core.timers import Alarm, Interval, Timeout, timer_by_id
+from jsloop.core.timers import Alarm, Interval, Timeout
+from jsloop.core.timers import clear_timeout as clear_timeout
 
 Args = TypeVarTuple("Args")
 J = TypeVar("J", bound=Job)
@@ -93,53 +94,49 @@ def clear_immediate(immediate: Immediate | None) -> None:
         immediate.cancel()
 
 
-def set_timeout(fn: Callback, delay: Delay = 0, *args: Any) -> Timeout:
-    """Call `fn(*args)` as a task, no sooner than `delay` milliseconds from now."""
-    return _start_timer(Timeout(), fn, delay, args)
+class TimerFunction(Protocol):
+    def __call__(self, fn: Callback, delay: Delay = 0, *args: Any) -> Timeout: ...
 
 
-def set_interval(fn: Callback, delay: Delay = 0, *args: Any) -> Timeout:
-    """Call `fn(*args)` every `delay` milliseconds until the timer is cleared."""
-    return _start_timer(Interval(), fn, delay, args)
+def _timer_function(kind: type[Timeout], doc: str) -> TimerFunction:
+    api = kind.api
+
+    def start(fn: Callback, delay: Any = 0, *args: Any) -> Timeout:
+        if not callable(fn):
+            raise not_callable(api, fn)
+        scheduler = running.scheduler or wake_current()
+        timers = scheduler.timers
+        if type(delay) is not int or not 0 <= delay < 1_000_000_000:
+            delay = max(milliseconds(delay), timers.shortest_delay)
+        timer = kind()
+        timer.callback = fn
+        timer.args = args
+        timer.delay = delay or timers.shortest_delay
+        timer._timers = timers
+        timer._referenced = True
+        timer._next = None
+        if scheduler.watch is not None:
+            timer.context = scheduler.capture(api, fn)
+        elif timers.origins_left:
+            timers.origins_left -= 1
+            timer.context = Scheduled(api, fn, scheduler.capture(api, fn).copy())
+        else:
+            timer.context = scheduler.capture(api, fn) if copy_context() else None
+        timers.start(timer)
+        return timer
+
+    start.__name__ = start.__qualname__ = api
+    start.__doc__ = doc
+    return start
 
 
-def set_alarm(fn: Callback, delay: Delay, *args: Any) -> Timeout:
-    """A timer for jsloop's own use, whose `fn` only queues a task."""
-    return _start_timer(Alarm(), fn, delay, args)
-
-
-def _start_timer(timer: Timeout, fn: Callback, delay: Any, args: tuple[Any, ...]) -> Timeout:
-    if not callable(fn):
-        raise not_callable(timer.api, fn)
-    scheduler = running.scheduler or wake_current()
-    timers = scheduler.timers
-    if type(delay) is not int or not 0 < delay < 1_000_000_000:
-        delay = max(milliseconds(delay), timers.shortest_delay)
-    timer.callback = fn
-    timer.args = args
-    timer.delay = delay
-    timer._timers = timers
-    timer._referenced = True
-    timer._next = None
-    if scheduler.watch is not None:
-        timer.context = scheduler.capture(timer.api, fn)
-    elif timers.origins_left:
-        timers.origins_left -= 1
-        timer.context = Scheduled(timer.api, fn, scheduler.capture(timer.api, fn).copy())
-    else:
-        timer.context = scheduler.capture(timer.api, fn) if copy_context() else None
-    timers.start(timer)
-    return timer
-
-
-def clear_timeout(timer: Timeout | int | str | None) -> None:
-    """Cancel a timeout or an interval, by handle or id. Anything else is ignored, as in Node."""
-    if isinstance(timer, Timeout):
-        timer.cancel()
-    elif type(timer) in (int, str):
-        clear_timeout(timer_by_id.get(str(timer)))
-
-
+set_timeout = _timer_function(
+    Timeout, "Call `fn(*args)` as a task, no sooner than `delay` milliseconds from now."
+)
+set_interval = _timer_function(
+    Interval, "Call `fn(*args)` every `delay` milliseconds, until the timer is cleared."
+)
+set_alarm = _timer_function(Alarm, "A timer for jsloop's own use, whose `fn` only queues a task.")
 clear_interval = clear_timeout
 
 

@@ -6,17 +6,18 @@ import argparse
 import sys
 import traceback
 
+import jsloop
+from jsloop.cli.launch import Launch
 from jsloop.cli.script import Script
-from jsloop.core.errors import UnsettledError
+from jsloop.core.clock import Clock
+from jsloop.core.errors import STOPS, UnsettledError
 from jsloop.core.origins import Scheduled, hide_our_frames
-from jsloop.program import Program
+from jsloop.program import Program, exit_code_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("script", help="the Python file; what follows it goes to its sys.argv")
-    parser.add_argument(
-        "--mode", choices=["node", "browser"], default="node", help="whose order (default: node)"
-    )
+    parser.add_argument("--mode", choices=["node", "browser"], help="whose order (default: node)")
     parser.add_argument(
         "--backend", choices=["uvloop", "asyncio"], help="the host loop (default: uvloop)"
     )
@@ -26,45 +27,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    program = load_program(Script(options.script), options)
-    return 1 if program is None else run_to_exit_code(program)
-
-
-def load_program(script: Script, options: argparse.Namespace) -> Program | None:
-    """The script, ready to run; or None once its syntax error has been shown."""
+    script = Script(options.script)
     try:
         code = script.compile()
     except (SyntaxError, ValueError) as error:  # a null byte is a ValueError before Python 3.12
         sys.stderr.writelines(traceback.format_exception_only(error))
-        return None
-    clock = None
-    if options.virtual_time:
-        from jsloop.virtual import VirtualClock
-
-        clock = VirtualClock()
+        return 1
     script.become_main(options.args)
-    program = Program(
-        script.start,
-        (code,),
-        mode=options.mode,
-        backend=options.backend,
-        clock=clock,
-        is_script=True,
-    )
-    program.scheduler.watch = Scheduled
-    return program
-
-
-def run_to_exit_code(program: Program) -> int:
+    launch = Launch(_track_origins, options.mode, options.backend, clock_for(options))
     try:
-        program.run()
-    except SystemExit as stop:
-        if not isinstance(stop.code, int | None):
-            print(stop.code, file=sys.stderr)
-    except UnsettledError as error:
-        print(f"jsloop: {error}", file=sys.stderr)
+        launch.run(script, code)
     except BaseException as error:
-        hide_our_frames(error)
-        sys.excepthook(type(error), error, error.__traceback__)
-        return program.exit_code or 1
-    return program.exit_code
+        return show_ending(error, launch.program)
+    return launch.program.exit_code if launch.program else 0
+
+
+def clock_for(options: argparse.Namespace) -> Clock | None:
+    return jsloop.VirtualClock() if options.virtual_time else None
+
+
+def show_ending(error: BaseException, program: Program | None) -> int:
+    """Say why the script ended, as Python would, and return the exit code."""
+    if isinstance(error, SystemExit):
+        if not isinstance(error.code, int | None):
+            print(error.code, file=sys.stderr)
+    elif isinstance(error, UnsettledError):
+        print(f"jsloop: {error}", file=sys.stderr)
+    else:
+        sys.excepthook(type(error), hide_our_frames(error), error.__traceback__)
+    if program is not None and program.failure is error:
+        return program.exit_code
+    return exit_code_of(error) if isinstance(error, STOPS) else 1
+
+
+def _track_origins(program: Program) -> None:
+    program.scheduler.watch = Scheduled

@@ -105,7 +105,9 @@ class Checkpoint:
 
     def run_batch(self, queue: deque[Job]) -> None:
         """Run the tasks that are queued now. Those that they add wait for the next turn."""
-        for _ in range(len(queue)):
+        count = len(queue)
+        while count:  # quicker than a `range` for the usual batch of one
+            count -= 1
             queue.popleft().run(self)
 
     def checkpoint(self) -> None:

@@ -10,10 +10,13 @@ import asyncio
 import functools
 import importlib.util
 import inspect
+import sys
+import traceback
 from collections.abc import Iterator
 from contextvars import Context, copy_context
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
+from jsloop.core.batches import Batches, Soon
 from jsloop.core.callbacks import Callback
 from jsloop.core.clock import LONGEST_DELAY_MS, SECOND, Clock
 from jsloop.core.connections import Connections
@@ -21,7 +24,7 @@ from jsloop.core.errors import Halt
 from jsloop.core.holds import Hold, Resource, in_background
 from jsloop.core.interrupts import interruptible_checkpoints
 from jsloop.core.modes import Mode, ModeName, find_mode
-from jsloop.core.origins import RunContext, calling_place
+from jsloop.core.origins import RunContext, calling_place, users_frame
 from jsloop.core.scheduler import Host, Scheduler
 from jsloop.core.timers import Deadline
 
@@ -64,6 +67,7 @@ def loop_class(backend: str | None) -> type:
 class OurHost(Host):
     """The host's own methods, which `JsLoop` overrides."""
 
+    batches: Batches
     connections: Connections
 
     def __init__(self, loop: JsLoop) -> None:
@@ -79,7 +83,12 @@ class OurHost(Host):
     def runs_subprocess(self) -> bool:
         return self.connections.runs_subprocess()
 
+    def start_io(self) -> None:
+        self.watches_io = True
+        self.batches.seal()
+
     def after_poll(self, callback: Callback) -> object:
+        self.batches.seal()
         if self.watches_io and not self._is_uvloop:
             # The standard loop runs ready callbacks ahead of the I/O it has just found.
             return self._bare.call_at(-1, callback, context=self.context)
@@ -93,7 +102,7 @@ class OurHost(Host):
 
 def _connecting(name: str) -> Callback:
     async def connect(self: JsLoop, protocol_factory: Any, *args: Any, **kwargs: Any) -> Any:
-        self._host.watches_io = True
+        self._host.start_io()
         connections, place = self._host.connections, calling_place()
         with Hold(self.jsloop_scheduler, name, in_flight=True):
             method = getattr(super(JsLoop, self), name)
@@ -109,7 +118,7 @@ def _connecting(name: str) -> Callback:
 
 def _using_io(name: str, in_flight: bool = False) -> Callback:
     async def use(self: JsLoop, *args: Any, **kwargs: Any) -> Any:
-        self._host.watches_io = True
+        self._host.start_io()
         operation = getattr(super(JsLoop, self), name)(*args, **kwargs)
         if not in_flight:
             return await operation
@@ -130,46 +139,63 @@ class JsLoop(_AnyLoop):  # type: ignore[misc]
         self._watched: dict[tuple[str, int], Hold] = {}
         self.jsloop_scheduler = scheduler = Scheduler(host, mode, clock)
         host.connections = Connections(scheduler)
+        host.batches = self._batches = Batches(scheduler, host.call_soon)
         self._enter = scheduler.enter
+        self._timers = scheduler.timers
         super().__init__()
         if clock.is_virtual:
             self.slow_callback_duration = float("inf")  # a skipped hour is no slow callback
 
     def time(self) -> float:
-        timers = self.jsloop_scheduler.timers
+        timers = self._timers
         # Rounding to nanoseconds must never show a timer a time before its own.
         return max(timers.now() / SECOND, timers.latest_deadline)
 
     def call_soon(self, callback: Callback, *args: Any, context: Any = None) -> Any:
-        scheduler, host = self.jsloop_scheduler, self._host
-        scheduler.host_busy = True
         if context is None:
             context = copy_context()
-        if self._is_debugging or scheduler.watch_asyncio is not None:
-            return host.call_soon(self._described("call_soon", callback, args, context))
-        return host.call_soon(self._enter, context, callback, args, context=host.context)
+        batch = self._batches.open
+        if batch is None:
+            scheduler, host = self.jsloop_scheduler, self._host
+            scheduler.host_busy = True
+            if self._is_debugging or scheduler.watch_asyncio is not None:
+                return host.call_soon(self._described("call_soon", callback, args, context))
+            if host.watches_io:
+                return host.call_soon(self._enter, context, callback, args, context=host.context)
+            batch = self._batches.start()
+        handle = Soon()
+        handle._callback = callback
+        handle._args = args
+        handle._context = context
+        handle._cancelled = False
+        handle._loop = self
+        batch.append(handle)
+        return handle
 
     def call_soon_threadsafe(self, callback: Callback, *args: Any, context: Any = None) -> Any:
         context = copy_context() if context is None else context
         call = self._described("call_soon_threadsafe", callback, args, context)
         handle = super().call_soon_threadsafe(call, context=self._host.context)
+        self._batches.seal()
         self.jsloop_scheduler.host_busy = True  # only now, or the loop could unset it too soon
         return handle
 
     def call_later(self, delay: float, callback: Callback, *args: Any, context: Any = None) -> Any:
         if not 0 <= delay <= LONGEST_DELAY:
             delay = LONGEST_DELAY if delay > 0 else 0
-        due = self.jsloop_scheduler.timers.now() + round(delay * SECOND)
-        return self._add_deadline(due, due / SECOND, callback, args, context)
+        now = self._timers.now()
+        due = now + int(delay * SECOND + 0.5)
+        return self._add_deadline(now, due, due / SECOND, callback, args, context)
 
     def call_at(self, when: float, callback: Callback, *args: Any, context: Any = None) -> Any:
         due = round((min(when, LONGEST_DELAY) if when > -LONGEST_DELAY else 0) * SECOND)
-        return self._add_deadline(due, when, callback, args, context)
+        return self._add_deadline(self._timers.now(), due, when, callback, args, context)
 
     def run_forever(self) -> None:
         scheduler = self.jsloop_scheduler
         if not (self.is_running() or self.is_closed()):
             # Queued behind the first step of the task that `run_until_complete` has just made.
+            self._batches.seal()
             self._host.call_soon(scheduler.begin, context=self._host.context)
         try:
             with interruptible_checkpoints(scheduler):
@@ -183,6 +209,7 @@ class JsLoop(_AnyLoop):  # type: ignore[misc]
 
     def stop(self) -> None:
         self._host.is_stopping = True
+        self._batches.seal()
         super().stop()
 
     def close(self) -> None:
@@ -195,10 +222,12 @@ class JsLoop(_AnyLoop):  # type: ignore[misc]
             for deadline in list(scheduler.timers):
                 deadline.cancel()
             scheduler.async_calls.clear()
+            self._batches.seal()
         super().close()
 
     def set_debug(self, enabled: bool) -> None:
         self._is_debugging = bool(enabled)
+        self._batches.seal()
         self.jsloop_scheduler.track_origins(enabled)
         super().set_debug(enabled)
 
@@ -212,6 +241,7 @@ class JsLoop(_AnyLoop):  # type: ignore[misc]
         _refuse_coroutine("add_signal_handler", callback)
         call = self._described("add_signal_handler", callback, args, copy_context())
         super().add_signal_handler(sig, call)
+        self._host.start_io()
 
     def add_reader(self, fd: Any, callback: Callback, *args: Any) -> None:
         super().add_reader(fd, self._described("add_reader", callback, args, copy_context()))
@@ -256,21 +286,28 @@ class JsLoop(_AnyLoop):  # type: ignore[misc]
     sock_sendall = _using_io("sock_sendall")
 
     def _add_deadline(
-        self, due: int, when: float, callback: Callback, args: Any, context: Any
+        self, now: int, due: int, when: float, callback: Callback, args: Any, context: Any
     ) -> Deadline:
         scheduler = self.jsloop_scheduler
-        if self.is_closed():
+        if scheduler.is_closing and self.is_closed():
             raise RuntimeError("Event loop is closed")
         if context is None:
             context = copy_context()
-        referenced = not context.get(in_background)
+        deadline = Deadline()
+        deadline._when = when
+        deadline._callback = callback
+        deadline._args = args
+        deadline._context = context
+        deadline._cancelled = False
+        deadline._loop = self
+        deadline._repr = deadline._source_traceback = None
         if self._is_debugging:
             _refuse_coroutine("call_at", callback)
             super().call_soon(bool).cancel()  # the host checks that this is the loop's thread
+            deadline._source_traceback = traceback.extract_stack(users_frame(sys._getframe()), 10)
         if scheduler.watch_asyncio is not None:
-            context = scheduler.watch_asyncio("call_later", callback, context)
-        deadline = Deadline(when, callback, args, self, context)
-        scheduler.timers.add_deadline(deadline, due, referenced)
+            deadline._context = scheduler.watch_asyncio("call_later", callback, context)
+        scheduler.timers.add_deadline(deadline, now, due, not context.get(in_background))
         return deadline
 
     def _described(self, api: str, callback: Callback, args: Any, context: Context) -> Callback:
@@ -282,7 +319,7 @@ class JsLoop(_AnyLoop):  # type: ignore[misc]
         return _Labelled(callback, functools.partial(self._enter, watched, callback, args))
 
     def _watch(self, kind: str, fd: Any) -> None:
-        self._host.watches_io = True
+        self._host.start_io()
         self._unwatch(kind, fd)
         if not in_background.get():
             self._watched[kind, _descriptor(fd)] = Hold(self.jsloop_scheduler, kind, fd)

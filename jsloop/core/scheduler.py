@@ -206,7 +206,7 @@ class Scheduler(Checkpoint):
                 if isinstance(error, STOPS):
                     self._stop(error)
                 elif context is not None:
-                    return self._report_to_asyncio(error, callback, args)
+                    return self.report_to_asyncio(error, callback, args)
                 raise
             finally:
                 if self.microtasks or self.ticks:
@@ -359,7 +359,7 @@ class Scheduler(Checkpoint):
         if rejections:
             self.post(self.job("unhandled_rejection", _report_each, rejections, context=None))
 
-    def _report_to_asyncio(self, error: BaseException, callback: Callback, args: Any) -> None:
+    def report_to_asyncio(self, error: BaseException, callback: Callback, args: Any) -> None:
         self.loop.call_exception_handler(
             {
                 "message": f"Exception in callback {callback!r}",

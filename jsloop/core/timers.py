@@ -10,7 +10,7 @@ from __future__ import annotations
 import asyncio
 import itertools
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import copy_context
 from heapq import heapify, heappop, heappush
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -27,7 +27,7 @@ ORIGINS_PER_TURN = 100
 
 _ids = itertools.count(1)
 _id_of: weakref.WeakKeyDictionary[Timeout, int] = weakref.WeakKeyDictionary()
-timer_by_id: weakref.WeakValueDictionary[str, Timeout] = weakref.WeakValueDictionary()
+_timer_by_id: weakref.WeakValueDictionary[str, Timeout] = weakref.WeakValueDictionary()
 
 
 class Timeout:
@@ -73,15 +73,13 @@ class Timeout:
 
     def cancel(self) -> None:
         """The same as `clear_timeout(timer)`."""
-        self._disarm()
-        self.callback = self.context = None
-        self.args = ()
+        clear_timeout(self)
 
     def __int__(self) -> int:
         """An id that `clear_timeout` takes in place of the handle."""
         if self not in _id_of:
             _id_of[self] = next(_ids)
-            timer_by_id[str(_id_of[self])] = self
+            _timer_by_id[str(_id_of[self])] = self
         return _id_of[self]
 
     def __repr__(self) -> str:
@@ -143,22 +141,24 @@ class TimerList:
 
 
 class Deadline(asyncio.TimerHandle):
-    """The handle that `loop.call_later` and `loop.call_at` return."""
+    """The handle of `loop.call_later` and `loop.call_at`, which fill in its slots themselves."""
 
     __slots__ = ("keeps_alive",)
+    __init__ = object.__init__
 
     keeps_alive: Timers | None
-    _callback: Callback
-    _context: RunContext
+    _when: float
+    _callback: Any
+    _context: Any
+    _loop: Any
+    _repr: str | None
+    _source_traceback: Any
 
     def cancel(self) -> None:
-        self.release()
-        asyncio.Handle.cancel(self)  # TimerHandle's own would tell the host, which never had it
-
-    def release(self) -> None:
         if self.keeps_alive is not None:
             self.keeps_alive.referenced -= 1
-            self.keeps_alive = None
+        self._cancelled = True
+        self.keeps_alive = self._callback = self._args = None  # type: ignore[assignment]
 
 
 # Due time; then the time and the order of joining the heap, which break ties.
@@ -181,17 +181,23 @@ class Timers:
         self._order = itertools.count()
         self._tidy_at = 64
 
-    def start(self, timer: Timeout) -> None:
-        delay = timer.delay
-        if type(delay) is int:
-            self.arm(timer, delay, self.now() + delay * MILLISECOND)
-        else:  # a fraction delays the timer, but does not change its place in the order
-            self.arm(timer, int(delay), self.now() + round(delay * MILLISECOND))
-
-    def arm(self, timer: Timeout, key: object, due: int) -> None:
+    def arm(self, timer: Timeout, key: object = None, due: int | None = None) -> None:
+        """Put a timer in the list for `key`; by default that of its delay, counted from now."""
+        if due is None:
+            key = delay = timer.delay
+            if type(delay) is int:
+                due = self.now() + delay * MILLISECOND
+            else:  # a fraction delays the timer, but does not change its place in the order
+                key, due = int(delay), self.now() + round(delay * MILLISECOND)
         members = self._lists.get(key)
-        if members is None or members._next is members:
-            members = self._open_list(members, key, due)
+        if members is None:
+            members = self._open_list(key, due)
+        elif members._next is members:
+            if due < members.due:
+                members = self._open_list(key, due)
+            else:  # the empty list's entry is still in the heap, and is corrected on its way out
+                members.due = due
+                members.order = next(self._order)
         timer.due = due
         timer._next = members
         timer._previous = last = members._previous
@@ -199,10 +205,12 @@ class Timers:
         if timer._referenced:
             self.referenced += 1
 
-    def add_deadline(self, deadline: Deadline, due: int, referenced: bool) -> None:
+    start: Callable[[Timers, Timeout], None] = arm
+
+    def add_deadline(self, deadline: Deadline, now: int, due: int, referenced: bool) -> None:
         deadline.keeps_alive = self if referenced else None
         self.referenced += referenced
-        self._push((due, self.now(), next(self._order), deadline))
+        self._push((due, now, next(self._order), deadline))
 
     def next_due(self) -> int:
         """When the loop must next look at its timers."""
@@ -235,7 +243,7 @@ class Timers:
                     self._run_list(source, entry, now)
                 elif order > newest or self._must_wait():
                     postponed.append(entry)
-                elif not source.cancelled():
+                elif not source._cancelled:
                     self._run_deadline(source)
         finally:
             for entry in postponed:
@@ -285,8 +293,11 @@ class Timers:
         return False
 
     def _run_deadline(self, deadline: Deadline) -> None:
-        deadline.release()
-        self.latest_deadline = max(self.latest_deadline, deadline.when())
+        if deadline.keeps_alive is not None:
+            deadline.keeps_alive = None
+            self.referenced -= 1
+        if deadline._when > self.latest_deadline:
+            self.latest_deadline = deadline._when
         deadline._run()
         if self.scheduler.microtasks or self.scheduler.ticks:
             self.scheduler.checkpoint()
@@ -296,11 +307,7 @@ class Timers:
         early = members._next.due != due and self.scheduler.clock.is_virtual
         return early or order != members.order
 
-    def _open_list(self, empty: TimerList | None, key: object, due: int) -> TimerList:
-        if empty is not None and empty.due <= due:
-            empty.due = due  # its entry is still in the heap, and is corrected on the way out
-            empty.order = next(self._order)
-            return empty
+    def _open_list(self, key: object, due: int) -> TimerList:
         members = TimerList(key, due, next(self._order))
         self._push((due, self.now(), members.order, members))
         self._lists[key] = members
@@ -341,6 +348,16 @@ class Timers:
         self.heap[:] = live
         heapify(self.heap)
         self._tidy_at = 2 * len(live) + 64
+
+
+def clear_timeout(timer: Timeout | int | str | None) -> None:
+    """Cancel a timeout or an interval, by handle or id. Anything else is ignored, as in Node."""
+    if isinstance(timer, Timeout):
+        timer._disarm()
+        timer.callback = timer.context = None
+        timer.args = ()
+    elif type(timer) in (int, str):
+        clear_timeout(_timer_by_id.get(str(timer)))
 
 
 def _call_in_own_context(callback: Callback, args: tuple[Any, ...]) -> Any:

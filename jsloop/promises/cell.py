@@ -229,16 +229,22 @@ class Resolver:
     def __init__(self, promise: Cell) -> None:
         self.promise = promise
 
-    def resolve(self, value: Any = None) -> None:
-        if (promise := self._claim()) is not None:
-            if running.scheduler is promise._scheduler:
-                promise._resolve(value)
-            else:
-                promise._scheduler.call_from_any_thread(promise._resolve, value)
+    def resolve(self, value: Any = None, *, _state: int = FULFILLED) -> None:
+        try:
+            promise = self.promise
+            del self.promise  # atomic: of two threads, only one gets past this
+        except AttributeError:
+            return
+        scheduler = promise._scheduler
+        if _state == FULFILLED and type(value) not in _NEVER_THENABLE:
+            scheduler.call_from_any_thread(promise._resolve, value)
+        elif running.scheduler is scheduler:
+            promise._settle(_state, value)
+        else:
+            scheduler.call_from_any_thread(promise._settle, _state, value)
 
     def reject(self, reason: Any = None) -> None:
-        if (promise := self._claim()) is not None:
-            promise._scheduler.call_from_any_thread(promise._settle, REJECTED, reason)
+        self.resolve(reason, _state=REJECTED)
 
     def run(self, executor: Callback) -> None:
         """Call an executor, or a thenable's `then`; what it raises is a rejection."""
@@ -260,14 +266,6 @@ class Resolver:
             if not hasattr(self, "promise"):
                 raise
             self.reject(reason_of(error))
-
-    def _claim(self) -> Cell | None:
-        try:
-            promise = self.promise
-            del self.promise  # atomic: of two threads, only one gets past this
-        except AttributeError:
-            return None
-        return promise
 
 
 class _Following:

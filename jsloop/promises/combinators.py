@@ -6,11 +6,12 @@ promise in a loop does not leak, as it does in JavaScript.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Iterable
 from typing import Any, Generic, Literal, TypeVar
 
 from jsloop.core.errors import STOPS
-from jsloop.promises.cell import FULFILLED, PENDING, REJECTED, Cell, reason_of
+from jsloop.promises.cell import FULFILLED, REJECTED, Cell, reason_of
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -53,40 +54,58 @@ class SettledResult(Generic[T_co]):
         return f"SettledResult(status={self.status!r}, {outcome})"
 
 
-class Combinator:
-    """Collects outcomes until all are in, or until one settles the result by itself."""
+class Combinator(deque[Cell]):
+    """Collects outcomes until all are in, or until one settles the result by itself.
+
+    It is the reaction of all its inputs at once, and so saves an object for each. As a deque
+    it holds those that have settled, and whose microtasks have yet to run.
+    """
 
     decisive: tuple[int, ...] = ()
 
-    def __init__(self, result: Cell, inputs: Iterable[Any], as_promise: Callable[[Any], Cell]):
+    _source = property(fset=deque.append)
+    __hash__ = object.__hash__  # type: ignore[assignment]
+    __eq__ = object.__eq__
+
+    def __init__(self, result: Any, inputs: Iterable[Any]) -> None:
         self.result = result
-        self.members: list[_Member] = []
-        scheduler, members = result._scheduler, self.members
+        self.inputs: list[Cell] = []
+        self.waiting = 0
+        kind, scheduler = type(result), result._scheduler
         try:
             for value in inputs:
-                member = _Member()
-                member.combinator = self
-                member.promise = as_promise(value)
-                member.promise._subscribe(member, scheduler)
-                members.append(member)
+                promise = value if type(value) is kind else kind.resolve(value)
+                self.inputs.append(promise)
+                reactions = promise._reactions
+                if reactions is self or (type(reactions) is dict and self in reactions):
+                    continue  # the same pending promise again
+                promise._subscribe(self, scheduler)
+                self.waiting += 1
         except STOPS:
             raise
         except BaseException as error:
             self.settle(REJECTED, reason_of(error))
-        self.waiting = len(self.members)
-        if not self.waiting and result._state == PENDING:
-            self.finish([])
+        if self.waiting == 0:
+            self.finish(self.inputs)
+
+    def _react(self) -> None:
+        source = self.popleft()
+        self.waiting -= 1
+        if source._state in self.decisive:
+            self.settle(source._state, source._value)
+        elif self.waiting == 0:
+            self.finish(self.inputs)
 
     def finish(self, promises: list[Cell]) -> None:
         """Every input has settled, and none was decisive."""
 
     def settle(self, state: int, value: Any) -> None:
-        members, self.members = self.members, []
+        inputs, self.inputs = self.inputs, []
+        if self.waiting:
+            for promise in inputs:
+                promise._unsubscribe(self)
         self.decisive = ()
         self.waiting = -1
-        for member in members:
-            if member.promise._reactions is not None:
-                member.promise._unsubscribe(member)
         self.result._settle(state, value)
 
 
@@ -113,23 +132,6 @@ class First(Combinator):
 
 class Race(Combinator):
     decisive = (FULFILLED, REJECTED)
-
-
-class _Member:
-    __slots__ = ("_source", "combinator", "promise")
-
-    _source: Any
-    combinator: Combinator
-    promise: Cell
-
-    def _react(self) -> None:
-        combinator, source = self.combinator, self._source
-        if source._state in combinator.decisive:
-            combinator.settle(source._state, source._value)
-            return
-        combinator.waiting -= 1
-        if combinator.waiting == 0 and combinator.members:
-            combinator.finish([member.promise for member in combinator.members])
 
 
 def _outcome(promise: Cell) -> SettledResult[Any]:

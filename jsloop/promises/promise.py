@@ -207,9 +207,9 @@ class Promise(Cell, Generic[T_co]):
     @classmethod
     def with_resolvers(cls) -> Resolvers[T_co]:
         """A pending promise with its `resolve` and `reject`, which any thread may call."""
-        promise = cls._pending(current())
-        resolver = Resolver(promise)
-        return Resolvers(promise, resolver.resolve, resolver.reject)
+        resolver = _new(Resolver)
+        resolver.promise = promise = cls._pending(running.scheduler or wake_current())
+        return tuple.__new__(Resolvers, (promise, resolver.resolve, resolver.reject))
 
     @overload
     @classmethod
@@ -280,7 +280,7 @@ class Promise(Cell, Generic[T_co]):
     @classmethod
     def _combine(cls, kind: type[combinators.Combinator], inputs: Iterable[Any]) -> Promise[Any]:
         promise = cls._pending(current())
-        kind(promise, inputs, cls.resolve)
+        kind(promise, inputs)
         return promise
 
 
