@@ -1,0 +1,31 @@
+"""Whether two runs gave the same results, for results of any type."""
+
+from __future__ import annotations
+
+import io
+from contextlib import suppress
+from typing import Any
+
+
+def same_results(these: list[Any], those: list[Any]) -> bool:
+    return len(these) == len(those) and all(map(_same, these, those))
+
+
+def _same(this: Any, that: Any) -> bool:
+    # `==` is of no use on NaN, on arrays and on classes without `__eq__`; their contents are.
+    with suppress(Exception):
+        if (this is that or this == that) is True:
+            return True
+    with suppress(Exception):
+        return _contents(this) == _contents(that)
+    return False
+
+
+def _contents(value: object) -> bytes:
+    import cloudpickle  # type: ignore[import-untyped,unused-ignore]
+
+    stream = io.BytesIO()
+    pickler = cloudpickle.Pickler(stream)
+    pickler.fast = True  # no back-references, which depend on which equal objects are identical
+    pickler.dump(value)
+    return stream.getvalue()

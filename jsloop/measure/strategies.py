@@ -1,0 +1,116 @@
+"""The ways to map a function over a list, each written as a program would write it."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from jsloop.core.callbacks import Callback
+from jsloop.core.clock import nanoseconds
+from jsloop.measure.chunks import Strides, map_chunked
+from jsloop.platform.priorities import scheduler
+from jsloop.promises.promise import Promise
+from jsloop.scheduling import (
+    request_animation_frame,
+    request_idle_callback,
+    set_immediate,
+    set_timeout,
+)
+
+if TYPE_CHECKING:
+    from jsloop.workers.pool import WorkerPool
+
+IDLE_MARGIN = 1  # ms of an idle period that are left for the last item to overrun
+
+
+@dataclass
+class Workload:
+    fn: Callable[[Any], Any]
+    items: list[Any]
+    budget: float
+    chunk_size: int = 1
+    pool: WorkerPool | None = None
+
+    def chunks(self) -> Iterator[list[Any]]:
+        starts = range(0, len(self.items), self.chunk_size)
+        return (self.items[start : start + self.chunk_size] for start in starts)
+
+
+async def blocking(work: Workload) -> list[Any]:
+    fn = work.fn
+    return [fn(item) for item in work.items]
+
+
+async def in_chunks(pause: Callable[[], Awaitable[object]], work: Workload) -> list[Any]:
+    fn, results = work.fn, []
+    for chunk in work.chunks():
+        await pause()
+        results += [fn(item) for item in chunk]
+    return results
+
+
+async def when_idle(work: Workload) -> list[Any]:
+    strides, clock = Strides(work.fn, iter(work.items)), time.perf_counter_ns
+    while True:
+        deadline = await _callback_of(request_idle_callback)
+        end = clock() + nanoseconds(deadline.time_remaining() - IDLE_MARGIN)
+        if strides.run_until(end, clock):
+            return strides.results
+
+
+async def by_budget(work: Workload) -> list[Any]:
+    return await map_chunked(work.fn, work.items, work.budget)
+
+
+async def in_thread(work: Workload) -> list[Any]:
+    is_abandoned = threading.Event()  # after Ctrl-C, which Python's exit would wait out
+
+    def map_all() -> list[Any]:
+        fn, results = work.fn, []
+        for chunk in work.chunks():
+            if is_abandoned.is_set():
+                break
+            results += [fn(item) for item in chunk]
+        return results
+
+    try:
+        return await asyncio.to_thread(map_all)
+    finally:
+        is_abandoned.set()
+
+
+async def in_workers(work: Workload) -> list[Any]:
+    assert work.pool is not None
+    return await work.pool.map(work.fn, work.items)
+
+
+def _callback_of(request: Callable[[Callback], object]) -> Promise[Any]:
+    return Promise(lambda resolve, _: request(resolve))
+
+
+def _chunk_per(request: Callable[[Callback], object]) -> Callable[[Workload], Awaitable[Any]]:
+    return functools.partial(in_chunks, functools.partial(_callback_of, request))
+
+
+class Strategy(NamedTuple):
+    run: Callable[[Workload], Awaitable[list[Any]]]
+    advice: str  # completes "Use ..."
+    leaves_the_loop: bool = False  # and so may fail on work that runs well there
+
+
+STRATEGIES = {
+    "blocking": Strategy(blocking, "a plain loop"),
+    "timeout": Strategy(_chunk_per(set_timeout), "a chunk per set_timeout"),
+    "immediate": Strategy(_chunk_per(set_immediate), "a chunk per set_immediate"),
+    "frame": Strategy(_chunk_per(request_animation_frame), "a chunk per frame"),
+    "idle": Strategy(when_idle, "request_idle_callback"),
+    "yield": Strategy(functools.partial(in_chunks, scheduler.yield_), "scheduler.yield_()"),
+    "budget": Strategy(by_budget, "map_chunked"),
+    "thread": Strategy(in_thread, "asyncio.to_thread", leaves_the_loop=True),
+    "workers": Strategy(in_workers, "a WorkerPool", leaves_the_loop=True),
+}
