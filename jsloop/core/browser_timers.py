@@ -23,18 +23,17 @@ class BrowserTimers(Timers):
     def __init__(self, scheduler: Scheduler) -> None:
         super().__init__(scheduler)
         self._nesting = 0  # of the timer that is running, its microtasks included
-        self._beat = 0  # when that timer was due
+        self._last_undelayed = 0
         self._queued = 0  # delayed timers that have come due and not yet run
 
     def start(self, timer: Timeout) -> None:
         timer.nesting = self._nesting + 1
         self._schedule(timer, self.now())
 
-    def _repeat(self, timer: Timeout, started: int) -> None:
+    def _schedule_next_beat(self, timer: Timeout, beat: int) -> None:
+        now, period = self.now(), self._period(timer)
         timer.nesting += 1
-        period = self._period(timer)
-        missed = (started - self._beat) // period * period if period else 0
-        self._schedule(timer, self._beat + missed)
+        self._schedule(timer, now - (now - beat) % period if period else now)
 
     def _period(self, timer: Timeout) -> int:
         delay = timer.delay
@@ -45,7 +44,9 @@ class BrowserTimers(Timers):
     def _schedule(self, timer: Timeout, start: int) -> None:
         period = self._period(timer)
         if not period:
-            self._enqueue(timer, start, delayed=False)
+            # No two share a due time, by which a `DueTimer` knows that it was not refreshed.
+            self._last_undelayed = max(start, self._last_undelayed + 1)
+            self._enqueue(timer, self._last_undelayed, delayed=False)
             return
         # An interval's grid would break the order of a shared list, so it has its own.
         self.arm(timer, timer if timer.repeats else period // MILLISECOND, start + period)
@@ -101,7 +102,8 @@ class DueTimer:
         if timer.due == self.due:
             timer.due = None
             timers._nesting = timer.nesting
-            timers._beat = self.due
+            if timer.repeats:  # before the callback, so ahead of the timers which that sets
+                timers._schedule_next_beat(timer, self.due)
             timers._fire(timer)
             timers._nesting = 0
 

@@ -11,11 +11,13 @@ from jsloop.core.errors import STOPS, Halt, as_exception
 from jsloop.core.origins import hide_our_frames
 
 if TYPE_CHECKING:
+    from jsloop.core.checkpoint import Rejection
     from jsloop.core.scheduler import Scheduler
 
 ProcessEvent: TypeAlias = Literal[
     "uncaught_exception", "unhandled_rejection", "rejection_handled", "before_exit", "exit"
 ]
+REJECTION_EVENTS = ("unhandled_rejection", "rejection_handled")
 HANDLER_FAILED = 7  # Node's exit code when the handler for uncaught errors itself raises
 
 
@@ -31,6 +33,7 @@ class ProcessEvents:
         self._listeners: dict[str, list[Listener]] = {name: [] for name in get_args(ProcessEvent)}
         self.errors_are_fatal = False
         self.exit_code: int | None = None
+        self._being_reported: object = None
 
     def listeners(self, event: str) -> list[Listener]:
         if event not in self._listeners:
@@ -50,6 +53,8 @@ class ProcessEvents:
 
     def emit(self, event: ProcessEvent, *args: Any) -> bool:
         """Call the listeners, and return whether there were any."""
+        # A browser dispatches these from an empty stack, so microtasks run after each listener.
+        is_task = event in REJECTION_EVENTS and self._scheduler.mode.name == "browser"
         listeners = self._listeners[event]
         called = listeners.copy()
         listeners[:] = [listener for listener in called if not listener.once]
@@ -65,6 +70,8 @@ class ProcessEvents:
                     self._give_up(error, "Exception in an uncaught_exception listener", True)
                 else:
                     self.report(error)
+            if is_task:
+                self._scheduler.checkpoint()
         return bool(called)
 
     def report(self, error: BaseException) -> None:
@@ -76,13 +83,24 @@ class ProcessEvents:
         if isinstance(reason, asyncio.CancelledError):
             return  # somebody asked for this ending, so it is no error
         error = hide_our_frames(as_exception(reason))
-        if not (
-            self.emit("unhandled_rejection", reason, promise)
-            or self.emit("uncaught_exception", error, "unhandled_rejection")
-        ):
+        self._being_reported = promise
+        try:
+            was_heard = self.emit("unhandled_rejection", reason, promise)
+        finally:
+            self._being_reported = None
+        if not (was_heard or self.emit("uncaught_exception", error, "unhandled_rejection")):
             if self.errors_are_fatal:
                 error.add_note("Unhandled promise rejection: nothing awaits or catches this error.")
             self._give_up(error, "Unhandled promise rejection")
+
+    def note_late_handler(self, promise: Rejection) -> None:
+        """A promise has got a handler after it was reported as unhandled."""
+        scheduler = self._scheduler
+        if scheduler.mode.name == "node":
+            scheduler.review(scheduler.handled_late, promise)
+        elif promise is not self._being_reported:
+            job = scheduler.job("rejection_handled", promise._report_handled, context=None)
+            scheduler.post(job)
 
     def _give_up(self, error: BaseException, message: str, in_handler: bool = False) -> None:
         hide_our_frames(error)
