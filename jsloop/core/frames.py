@@ -77,11 +77,21 @@ class Frames:
                     request.args = (timestamp,)[: arity(request.callback)]
                     request.run(scheduler)
             for painter, context in list(self.painters.items()):
-                scheduler.call(painter, (timestamp,)[: arity(painter)], context.copy())
-                scheduler.checkpoint()
+                if painter in self.painters:
+                    scheduler.call(painter, (timestamp,)[: arity(painter)], context.copy())
+                    scheduler.checkpoint()
         finally:
             self._in_frame = False
+            if self.batch:
+                self._put_batch_back()
         scheduler.idle.end_period()
+
+    def _put_batch_back(self) -> None:
+        """Ctrl-C cut the frame short. If the loop is run again, the rest go first in the next."""
+        waiting = [each for each in (*self.batch, *self.requests) if each.callback is not None]
+        self.batch.clear()
+        self.requests = dict.fromkeys(waiting)
+        self.due = self.upcoming() if waiting else NEVER
 
     def _expect(self, due: int) -> None:
         self.due = due
@@ -89,8 +99,10 @@ class Frames:
 
     # Each time is worked out from its slot's number, so rounding never adds up to drift.
     def _time_of(self, slot: int) -> int:
-        return self._scheduler.time_origin + int(slot * SECOND // self.rate)
+        frames, seconds = self.rate.as_integer_ratio()
+        return self._scheduler.time_origin + slot * seconds * SECOND // frames
 
     def _slot_at(self, time: int) -> int:
-        slot = int((time - self._scheduler.time_origin) * self.rate // SECOND)
-        return slot + 1 if self._time_of(slot + 1) <= time else slot
+        """The last slot whose time is no later than `time`."""
+        frames, seconds = self.rate.as_integer_ratio()
+        return ((time - self._scheduler.time_origin + 1) * frames - 1) // (seconds * SECOND)

@@ -28,6 +28,10 @@ class IdleDeadline:
         """Milliseconds until the idle period ends."""
         return max(0, self._end - self._clock.read()) / MILLISECOND
 
+    def __repr__(self) -> str:
+        state = "timed out" if self.did_timeout else f"{self.time_remaining():.1f} ms remaining"
+        return f"<IdleDeadline {state}>"
+
 
 class IdleRequest(Job):
     """The handle that `request_idle_callback` returns."""

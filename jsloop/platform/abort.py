@@ -8,14 +8,18 @@ from typing import Any
 
 from jsloop.core.clock import Delay
 from jsloop.core.errors import as_exception
-from jsloop.platform.events import Event, EventHandler, EventTarget
+from jsloop.core.scheduler import Scheduler, current
+from jsloop.platform.events import Event, EventHandler, EventTarget, require_signal
 from jsloop.scheduling import set_timeout
+
+__all__ = ["AbortController", "AbortError", "AbortSignal", "require_signal"]
 
 
 class AbortError(Exception):
     """The reason of an abort that was given none. From `sleep`, `cause` is the signal's reason."""
 
     name = "AbortError"
+    code = "ABORT_ERR"
 
     def __init__(self, message: str = "the operation was aborted", cause: Any = None) -> None:
         super().__init__(message)
@@ -30,7 +34,7 @@ class AbortSignal(EventTarget):
     def __init__(self) -> None:
         self._aborted = False
         self._reason: Any = None
-        self._subscribers: dict[Callable[[Any], object], None] = {}
+        self._subscribers: dict[Callable[[Any], object], bool] = {}
         self._sources: list[AbortSignal] = []
         # Signals made by `any`. A long-lived source keeps only those that someone listens to.
         self._dependents: weakref.WeakKeyDictionary[AbortSignal, AbortSignal | None] | None = None
@@ -75,40 +79,52 @@ class AbortSignal(EventTarget):
         return combined
 
     def subscribe(self, on_abort: Callable[[Any], object]) -> None:
-        """For abortable operations: call `on_abort(reason)` ahead of the listeners, or now."""
-        if self._aborted:
-            on_abort(self._reason)
-        else:
-            self._subscribers[on_abort] = None
+        """For abortable operations: call `on_abort(reason)` ahead of the listeners, or now.
+
+        The call comes on whichever thread aborts.
+        """
+        self._subscribers[on_abort] = True
+        if self._aborted:  # asked last, so that an abort from another thread cannot slip between
+            self._notify(on_abort)
+        elif self._sources:
             self._listeners_changed("abort")
 
     def unsubscribe(self, on_abort: Callable[[Any], object]) -> None:
         self._subscribers.pop(on_abort, None)
-        self._listeners_changed("abort")
+        if self._sources:
+            self._listeners_changed("abort")
 
     def __repr__(self) -> str:
         state = f"aborted: {self._reason!r}" if self._aborted else "not aborted"
         return f"<{type(self).__name__} {state}>"
 
     def _time_out(self) -> None:
-        self._abort(TimeoutError("the operation timed out"))
+        error: Any = TimeoutError("the operation timed out")
+        error.name = "TimeoutError"  # ported code tells the two kinds of abort apart by this
+        # In the browser no script is on the stack here, so each listener gets its checkpoint.
+        scheduler = current()
+        self._abort(error, scheduler if scheduler.mode.name == "browser" else None)
 
-    def _abort(self, reason: Any) -> None:
+    def _abort(self, reason: Any, as_task_of: Scheduler | None = None) -> None:
         if self._aborted:
             return
         reason = AbortError() if reason is None else reason
         signals = [self, *(each for each in self._dependents or () if not each._aborted)]
         for signal in signals:  # all read as aborted before any listener runs
-            signal._aborted, signal._reason = True, reason
+            signal._reason, signal._aborted = reason, True
             for source in signal._sources:
                 assert source._dependents is not None
                 del source._dependents[signal]
             signal._sources = []
         for signal in signals:
-            subscribers, signal._subscribers = signal._subscribers, {}
-            for on_abort in subscribers:
-                on_abort(reason)
-            signal.dispatch_event(Event("abort"))
+            for on_abort in list(signal._subscribers):
+                signal._notify(on_abort)
+            if signal._listeners:
+                signal._dispatch(Event("abort"), as_task_of)
+
+    def _notify(self, on_abort: Callable[[Any], object]) -> None:
+        if self._subscribers.pop(on_abort, False):
+            on_abort(self._reason)
 
     def _listeners_changed(self, type: str) -> None:
         for source in self._sources:
@@ -124,10 +140,3 @@ class AbortController:
 
     def abort(self, reason: Any = None) -> None:
         self.signal._abort(reason)
-
-
-def require_signal(api: str, signal: object) -> AbortSignal:
-    if not isinstance(signal, AbortSignal):
-        hint = " Pass controller.signal." if isinstance(signal, AbortController) else ""
-        raise TypeError(f"{api}() needs an AbortSignal, not {type(signal).__name__}.{hint}")
-    return signal

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from contextvars import copy_context
-from types import CoroutineType
+from types import CoroutineType, FunctionType
 from typing import Any, Self, TypeVar, overload
 
 from jsloop.core.callbacks import Callback, arity, require_callable
 from jsloop.core.scheduler import current
+from jsloop.platform.events import identity_of
 
 F = TypeVar("F", bound=Callback)
 
@@ -22,10 +23,11 @@ class UnhandledErrorEvent(Exception):  # noqa: N818 - it is the event that went 
 
 
 class _Subscription:
-    __slots__ = ("arity", "callback", "is_spent", "once")
+    __slots__ = ("arity", "callback", "identity", "is_spent", "once")
 
     def __init__(self, callback: Callback, once: bool) -> None:
         self.callback = callback
+        self.identity = identity_of(callback)
         self.arity = arity(callback)
         self.once = once
         self.is_spent = False
@@ -67,8 +69,9 @@ class EventEmitter:
 
     def off(self, event: Hashable, listener: Callback) -> Self:
         """Remove the listener's latest registration, if it has one."""
+        identity = identity_of(listener)
         for subscription in reversed(self._subscriptions.get(event, ())):
-            if subscription.callback == listener:
+            if subscription.identity == identity:
                 self._unsubscribe(event, subscription)
                 break
         return self
@@ -116,11 +119,17 @@ class EventEmitter:
 
     def _subscribe(self, api: str, event: Hashable, listener: Any, once: bool, first: bool) -> Any:
         if listener is ...:
-            return lambda function: (self._subscribe(api, event, function, once, first), function)[
-                1
-            ]
+            if type(event) is FunctionType:
+                raise TypeError(f"{api}() takes the event's name first: {api}('name', listener)")
+
+            def decorate(function: F) -> F:
+                self._subscribe(api, event, function, once, first)
+                return function
+
+            return decorate
         require_callable(api, listener)
-        self.emit("new_listener", event, listener)
+        if "new_listener" in self._subscriptions:
+            self.emit("new_listener", event, listener)
         subscriptions = self._subscriptions.setdefault(event, [])
         subscriptions.insert(0 if first else len(subscriptions), _Subscription(listener, once))
         self._listeners_changed(event)
@@ -137,7 +146,8 @@ class EventEmitter:
         if not subscriptions:
             del self._subscriptions[event]
         self._listeners_changed(event)
-        self.emit("remove_listener", event, subscription.callback)
+        if "remove_listener" in self._subscriptions:
+            self.emit("remove_listener", event, subscription.callback)
 
     def _listeners_changed(self, event: Any) -> None:
         """For subclasses that act on whether anyone listens."""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 from contextvars import copy_context
-from types import CoroutineType
+from types import BuiltinMethodType, CoroutineType, MethodType
 from typing import TYPE_CHECKING, Any
 
 from jsloop.core.callbacks import Callback, arity, require_callable
+from jsloop.core.checkpoint import inherited_priority
 from jsloop.core.errors import STOPS
 from jsloop.core.scheduler import Scheduler, current, peek, running
 from jsloop.scheduling import next_tick
@@ -27,6 +28,9 @@ class Event:
         self.type = type
         self.cancelable = cancelable
         self.bubbles = bubbles
+        scheduler = _scheduler_if_any()
+        # As `performance.now()`. An event made on a thread with no loop is stamped when posted.
+        self.time_stamp = scheduler.timestamp(scheduler.clock.now()) if scheduler else 0.0
 
     def prevent_default(self) -> None:
         self.default_prevented = self.cancelable
@@ -49,16 +53,24 @@ class CustomEvent(Event):
 
 
 class _Listener:
-    __slots__ = ("callback", "context", "is_removed", "on_abort", "once", "signal", "takes_event")
+    __slots__ = (
+        "callback", "context", "is_removed", "on_abort", "once", "owner", "signal", "takes_event",
+    )  # fmt: skip
 
-    def __init__(self, callback: Callback, once: bool) -> None:
-        self.callback = callback
-        self.takes_event = arity(callback) > 0
+    def __init__(self, callback: Callback, once: bool, owner: object = None) -> None:
+        self.use(callback)
         self.once = once
-        self.context = copy_context()
+        self.owner = owner  # its id is the key, so it has to stay alive
         self.is_removed = False
         self.signal: AbortSignal | None = None
         self.on_abort: Any = None
+
+    def use(self, callback: Callback) -> None:
+        self.callback = callback
+        self.takes_event = arity(callback) > 0
+        self.context = context = copy_context()
+        if context.get(inherited_priority) is not None:  # an event's task has its own priority
+            context.run(inherited_priority.set, None)
 
 
 class EventTarget:
@@ -76,19 +88,23 @@ class EventTarget:
         self, type: str, listener: Any, *, once: bool = False, signal: AbortSignal | None = None
     ) -> None:
         """Call `listener(event)` for events of this type. Adding it twice changes nothing."""
-        callback = getattr(listener, "handle_event", None) if not callable(listener) else listener
-        require_callable("add_event_listener", callback or listener)
-        key = _key(listener)
-        if key in self._listeners.get(type, ()) or (signal is not None and signal.aborted):
+        if not isinstance(type, str):
+            raise TypeError(f"add_event_listener() takes the event's type first, not {type!r}")
+        callback = listener if callable(listener) else getattr(listener, "handle_event", listener)
+        require_callable("add_event_listener", callback)
+        if signal is not None and require_signal("add_event_listener", signal).aborted:
             return
-        entry = _Listener(callback or listener, once)
+        key = identity_of(listener)
+        if key in self._listeners.get(type, ()):
+            return
+        entry = _Listener(callback, once, listener)
+        self._add(type, key, entry)
         if signal is not None:
             entry.signal, entry.on_abort = signal, lambda _: self._remove(type, key)
             signal.subscribe(entry.on_abort)
-        self._add(type, key, entry)
 
     def remove_event_listener(self, type: str, listener: Any) -> None:
-        self._remove(type, _key(listener))
+        self._remove(type, identity_of(listener))
 
     def dispatch_event(self, event: Event) -> bool:
         """Call the listeners now, one after another. False if one prevented the default."""
@@ -99,8 +115,11 @@ class EventTarget:
 
         It gets a task of its own, with a checkpoint after each listener.
         """
-        home = current() if self._home is None else self._home
-        job = home.job(f"{_checked(event).type} event", self._dispatch, event, home, context=None)
+        home = self._home
+        if home is None or home.loop.is_closed():
+            home = _scheduler_if_any() or home or current()
+        _checked(event).time_stamp = home.timestamp(home.clock.now())
+        job = home.job(f"{event.type} event", self._dispatch, event, home, context=None)
         home.call_from_any_thread(home.post, job)
 
     def _dispatch(self, event: Event, as_task_of: Scheduler | None) -> bool:
@@ -161,9 +180,20 @@ class EventHandler:
     def __set__(self, target: EventTarget, callback: Callback | None) -> None:
         if callback is None:
             target._remove(self._type, self)
-        else:
-            require_callable(self._name, callback)
+            return
+        require_callable(self._name, callback)
+        listener = target._listeners.get(self._type, {}).get(self)
+        if listener is None:
             target._add(self._type, self, _Listener(callback, once=False))
+        else:
+            listener.use(callback)
+
+
+def require_signal(api: str, signal: Any) -> AbortSignal:
+    if not hasattr(signal, "throw_if_aborted"):  # AbortSignal is built on this module
+        hint = " Pass controller.signal." if hasattr(signal, "signal") else ""
+        raise TypeError(f"{api}() needs an AbortSignal, not {type(signal).__name__}.{hint}")
+    return signal  # type: ignore[no-any-return]
 
 
 def _call_listener(callback: Callback, args: tuple[Any, ...]) -> None:
@@ -198,6 +228,8 @@ async def _reporting_errors(listener: Any) -> None:
 
 def _report(error: BaseException) -> None:
     """The dispatch goes on. The browser reports the error at once, Node on a later tick."""
+    if _scheduler_if_any() is None:
+        raise error  # with no loop to report to, the caller is the only one to tell
     scheduler = current()
     if scheduler.mode.name == "node":
         next_tick(_raise, error)
@@ -216,9 +248,9 @@ def _checked(event: Event) -> Event:
     return event
 
 
-def _key(listener: Any) -> object:
-    """Bound methods are equal though not identical; a dataclass may not be hashable at all."""
-    return listener if type(listener).__hash__ is not None else id(listener)
+def identity_of(listener: Any) -> object:
+    """Listeners are told apart by identity, but each access to a method makes a new object."""
+    return listener if isinstance(listener, MethodType | BuiltinMethodType) else id(listener)
 
 
 def _scheduler_if_any() -> Scheduler | None:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, overload
 from jsloop.core.callbacks import Callback, not_callable
 from jsloop.core.checkpoint import Checkpoint, Job, inherited_priority
 from jsloop.core.clock import Delay, milliseconds
+from jsloop.core.errors import STOPS
 from jsloop.core.scheduler import Scheduler, running, wake_current
 from jsloop.core.tasks import PRIORITIES, Inheritance, Priority
 from jsloop.core.timers import Timeout
@@ -20,6 +21,12 @@ from jsloop.scheduling import set_alarm
 T = TypeVar("T")
 
 _FIXED = {priority: Inheritance(priority, None) for priority in PRIORITIES}
+
+
+class NotAllowedError(RuntimeError):
+    """A `prioritychange` listener tried to change the priority again."""
+
+    name = "NotAllowedError"
 
 
 class TaskPriorityChangeEvent(Event):
@@ -45,7 +52,7 @@ class TaskSignal(AbortSignal):
 
     def _set_priority(self, priority: Priority) -> None:
         if self._is_changing:
-            raise RuntimeError("the priority cannot be changed from a prioritychange listener")
+            raise NotAllowedError("the priority cannot be changed from a prioritychange listener")
         previous, self._priority = self._priority, priority
         if priority == previous:
             return
@@ -97,11 +104,14 @@ class PostedTask(Job):
         # An abort during the callback's synchronous part has rejected the promise already.
         try:
             result = context.run(callback)
+        except STOPS:
+            raise
         except BaseException as error:
             self._leave_signal()
-            promise._fail(error, context) if promise._state == PENDING else scheduler.fail(error)
+            if promise._state == PENDING:
+                promise._fail(error, context)
         else:
-            if self.signal is not None:
+            if self.signal is not None or promise._state != PENDING:
                 result = scheduler.start_if_async(result, context)
                 self._leave_signal()
             if promise._state == PENDING:
@@ -109,19 +119,24 @@ class PostedTask(Job):
         if scheduler.microtasks or scheduler.ticks:
             scheduler.checkpoint()
 
-    def abort(self, reason: Any) -> None:
+    def on_abort(self, reason: Any) -> None:
+        self.promise._scheduler.call_from_any_thread(self._abort, reason)
+
+    def _abort(self, reason: Any) -> None:
+        if self.signal is None:
+            return  # it ran while word of the abort was on its way from another thread
         self.cancel()
         self._leave_signal()
         if self.timer is not None:
             self.timer.cancel()
-        loop = self.promise._scheduler
-        loop.call_from_any_thread(self.promise._settle, REJECTED, reason)
+        self.promise._settle(REJECTED, reason)
 
     def _leave_signal(self) -> None:
-        if self.signal is not None:
-            self.signal.unsubscribe(self.abort)
-            if isinstance(self.signal, TaskSignal):
-                self.signal._followers.discard(self)
+        signal, self.signal = self.signal, None
+        if signal is not None:
+            signal.unsubscribe(self.on_abort)
+            if isinstance(signal, TaskSignal):
+                signal._followers.discard(self)
 
 
 class TaskScheduler:
@@ -180,13 +195,13 @@ def _post(api: str, fn: Callback, inheritance: Inheritance | None, delay: float)
     task.context = loop.capture(api, fn, None if fn is _resume else inheritance)
     task.promise = Promise._pending(loop)
     task.signal = signal
-    if delay:
+    if delay >= 1:  # the web counts in whole milliseconds
         task.timer = set_alarm(task.enqueue, delay, priority, False)
     else:
         task.timer = None
         task.enqueue(priority, fn is _resume)
     if signal is not None:
-        signal.subscribe(task.abort)
+        signal.subscribe(task.on_abort)
     return task.promise
 
 

@@ -1,37 +1,46 @@
-"""`sleep`: a timer as a promise."""
+"""Node's `timers/promises`: a timeout as a promise, and an interval as an async iterator."""
 
 from __future__ import annotations
 
+from collections.abc import AsyncIterator
 from typing import Any, TypeVar, overload
 
 from jsloop.core.clock import Delay
-from jsloop.platform.abort import AbortError, AbortSignal, require_signal
+from jsloop.platform.abort import AbortSignal
+from jsloop.platform.listening import Inbox, Wait
 from jsloop.promises.promise import Promise
-from jsloop.scheduling import set_timeout
+from jsloop.scheduling import set_interval, set_timeout
 
 T = TypeVar("T")
 
 
 @overload
-def sleep(delay: Delay = 0, *, signal: AbortSignal | None = None) -> Promise[None]: ...
+def sleep(
+    delay: Delay = 0, *, signal: AbortSignal | None = None, ref: bool = True
+) -> Promise[None]: ...
 @overload
-def sleep(delay: Delay, value: T, signal: AbortSignal | None = None) -> Promise[T]: ...
-def sleep(delay: Delay = 0, value: Any = None, signal: AbortSignal | None = None) -> Promise[Any]:
+def sleep(
+    delay: Delay, value: T, signal: AbortSignal | None = None, *, ref: bool = True
+) -> Promise[T]: ...
+def sleep(
+    delay: Delay = 0, value: Any = None, signal: AbortSignal | None = None, *, ref: bool = True
+) -> Promise[Any]:
     """A promise of `value` after `delay` milliseconds. An abort rejects it and frees the loop."""
-    promise, resolve, reject = Promise.with_resolvers()
-    if signal is None:
-        set_timeout(resolve, delay, value)
-        return promise
-    require_signal("sleep", signal)
+    try:
+        wait = Wait("sleep", signal)
+        timer = set_timeout(wait.deliver, delay, value)
+    except TypeError as error:
+        return Promise.reject(error)
+    if not ref:
+        timer.unref()
+    wait.start(timer.cancel)
+    return wait.promise
 
-    def on_time() -> None:
-        signal.unsubscribe(on_abort)
-        resolve(value)
 
-    def on_abort(reason: Any) -> None:
-        timer.cancel()
-        reject(reason if isinstance(reason, AbortError) else AbortError(cause=reason))
-
-    timer = set_timeout(on_time, delay)
-    signal.subscribe(on_abort)
-    return promise
+def interval(
+    delay: Delay, value: Any = None, signal: AbortSignal | None = None
+) -> AsyncIterator[Any]:
+    """Give `value` every `delay` ms to an `async for`. Beats that it misses come in a burst."""
+    inbox = Inbox("interval", signal)
+    inbox.start(set_interval(inbox.deliver, delay, value).cancel)
+    return inbox.reader()
