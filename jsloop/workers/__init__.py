@@ -1,0 +1,1 @@
+"""Message passing: cloning, ports, workers in processes of their own, and pools of them."""

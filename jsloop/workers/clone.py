@@ -1,0 +1,227 @@
+"""The structured clone: what a message may hold, and the snapshot that is taken of it."""
+
+from __future__ import annotations
+
+import pickle
+import reprlib
+from collections.abc import Iterable, Mapping
+from types import FunctionType, SimpleNamespace
+from typing import Any, TypeVar
+
+from jsloop.promises.cell import Cell
+from jsloop.workers.definitions import define, is_importable, load
+from jsloop.workers.parcels import (
+    LARGE,
+    PROTOCOL,
+    Attachable,
+    Attachment,
+    DataCloneError,
+    Packed,
+    attached,
+    unpack,
+    wrap,
+)
+
+__all__ = ["DataCloneError", "Transferable", "pack", "structured_clone"]
+
+T = TypeVar("T")
+
+_SCALARS = frozenset({type(None), bool, int, float})
+
+
+class Transferable(Attachable):
+    """What moves to the receiver, and is of no use to the sender afterwards."""
+
+    def _check_transfer(self) -> None:
+        raise NotImplementedError
+
+    def _detach(self) -> Attachment:
+        raise NotImplementedError
+
+
+def structured_clone(value: T, transfer: Iterable[object] = ()) -> T:
+    """A deep copy of `value`, made as for a message. What is in `transfer` moves instead."""
+    clone: T = unpack(pack(value, transfer))
+    return clone
+
+
+def pack(
+    value: object,
+    transfer: Iterable[object] = (),
+    is_leaving: bool = False,
+    takes_closures: bool = False,
+) -> Packed:
+    """A snapshot of `value`. `is_leaving` says that another process will get it."""
+    if type(value) in _SCALARS and transfer == ():
+        return pickle.dumps(value, PROTOCOL)
+    try:
+        packer = _spare_packers.pop()
+    except IndexError:
+        packer = _Packer()
+    chunks = packer.chunks
+    packer.is_leaving = is_leaving
+    packer.takes_closures = takes_closures
+    packer.moving = moving = () if transfer == () else _checked(transfer)
+    try:
+        packer.dump(value)
+    except DataCloneError:
+        raise
+    except RecursionError:
+        raise DataCloneError("the value is nested too deeply to be cloned") from None
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise DataCloneError(f"the {type(value).__name__} cannot be cloned: {error}") from error
+    packed: Packed = chunks[0]
+    if len(chunks) > 1 or moving or packer.attachments or len(packed) >= LARGE:
+        return packer.finish()  # and let it go: its tables have grown, and would stay so
+    chunks.clear()
+    packer.memo = {}
+    _spare_packers.append(packer)
+    return packed
+
+
+class _Packer(pickle.Pickler):
+    """The attachments are the transferred ports first, then whatever the pickle meets."""
+
+    is_leaving: bool
+    takes_closures: bool
+    moving: tuple[Any, ...]
+
+    def __init__(self) -> None:
+        self.chunks: list[Any] = []
+        self.attachments: list[Attachment] = []
+        super().__init__(SimpleNamespace(write=self.chunks.append), PROTOCOL)
+
+    def reducer_override(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is FunctionType or isinstance(value, type):
+            if value is load or is_importable(value):
+                return NotImplemented
+            return self._reduce_definition(value)
+        if not isinstance(value, _SPECIAL):
+            return NotImplemented
+        if isinstance(value, Attachable):
+            ports = self._moving_ports()
+            if value in ports:
+                return attached, (ports.index(value),)
+            return self._attach(value._attachment())
+        if isinstance(value, BaseException):
+            return _reduce_error(value)
+        if isinstance(value, memoryview):
+            return _make_view, (bytearray(value), value.format, value.shape)
+        raise DataCloneError("a Promise cannot be cloned; await it, and send its value")
+
+    def finish(self) -> Packed:
+        attachments: list[Attachment] = []
+        ports = self._moving_ports()
+        attachments += [*ports, *self.attachments]  # type: ignore[list-item]
+        packed = wrap(self.chunks, attachments, self.is_leaving)
+        self.chunks.clear()
+        self.memo = {}
+        for buffer in self.moving:
+            if type(buffer) is bytearray:
+                try:
+                    buffer.clear()
+                except BufferError:
+                    continue  # a view still needs it, so it has only been copied
+        attachments[: len(ports)] = [port._detach() for port in ports]  # nothing can fail now
+        return packed
+
+    def _moving_ports(self) -> list[Transferable]:
+        return [each for each in self.moving if isinstance(each, Transferable)]
+
+    def _attach(self, attachment: Attachment) -> Any:
+        self.attachments.append(attachment)
+        return attached, (len(self._moving_ports()) + len(self.attachments) - 1,)
+
+    def _reduce_definition(self, value: Any) -> Any:
+        if not self.takes_closures and type(value) is FunctionType and "<" in value.__qualname__:
+            raise DataCloneError(
+                f"the function {value.__qualname__} cannot be cloned: a message holds data, "
+                "and no lambda or local function"
+            )
+        if not self.is_leaving:
+            return self._attach(_Local(value))
+        definition = define(value)
+        if type(definition.packed) is bytes:
+            return load, tuple(definition)
+        return self._attach(definition)
+
+
+_SPECIAL = (Attachable, BaseException, memoryview, Cell)
+_spare_packers: list[_Packer] = []
+
+
+class _Local:
+    """A function or class that stays itself, unless its message ends up leaving the process."""
+
+    def __init__(self, definition: Any) -> None:
+        self._definition = definition
+
+    def open(self) -> Any:
+        return self._definition
+
+    def __reduce__(self) -> Any:
+        try:
+            definition = define(self._definition)
+        except Exception as error:  # the sender is long gone, so the receiver is told
+            return _Lost, (f"{self._definition!r} cannot leave its process: {error}",)
+        return type(definition), tuple(definition)
+
+
+class _Lost:
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def open(self) -> Any:
+        raise DataCloneError(self._reason)
+
+
+def _checked(transfer: Any) -> tuple[Any, ...]:
+    if isinstance(transfer, Mapping) and set(transfer) == {"transfer"}:
+        transfer = transfer["transfer"]  # the web's other spelling
+    if isinstance(transfer, Attachable | str | bytes | bytearray) or not isinstance(
+        transfer, Iterable
+    ):
+        raise TypeError(f"transfer must be a list, such as [port], not {reprlib.repr(transfer)}")
+    moving = tuple(transfer)
+    if len(set(map(id, moving))) < len(moving):
+        raise DataCloneError("transfer lists the same object twice")
+    for each in moving:
+        if isinstance(each, Transferable):
+            each._check_transfer()
+        elif isinstance(each, Attachable) or not _is_buffer(each):
+            kind = type(each).__name__
+            raise DataCloneError(f"only ports and buffers can be transferred, and no {kind}")
+    return moving
+
+
+def _is_buffer(value: Any) -> bool:
+    try:
+        memoryview(value).release()
+    except TypeError:
+        return False
+    return True
+
+
+def _make_view(data: bytearray, format: Any, shape: tuple[int, ...]) -> memoryview:
+    return memoryview(data).cast(format, shape) if data else memoryview(data).cast(format)
+
+
+def _reduce_error(error: BaseException) -> Any:
+    """pickle calls the class with `args`, which is wrong for most that have an `__init__`."""
+    cls = type(error)
+    if type(cls.__init__) is not FunctionType or FunctionType in (
+        type(cls.__reduce__),
+        type(cls.__reduce_ex__),
+    ):
+        return NotImplemented
+    return _make_error, (cls, *error.__reduce__()[1:2]), vars(error)
+
+
+def _make_error(cls: type[BaseException], args: tuple[Any, ...]) -> BaseException:
+    native: Any = next(base for base in cls.__mro__ if base.__module__ == "builtins")
+    error: BaseException = native.__new__(cls, *args)
+    native.__init__(error, *args)
+    return error

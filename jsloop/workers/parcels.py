@@ -1,0 +1,119 @@
+"""A value on its way: a pickle, beside the things that cannot be bytes, such as ports."""
+
+from __future__ import annotations
+
+import os
+import pickle
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import Any, Protocol, TypeAlias
+
+from jsloop.workers.descriptors import FEW, Descriptor, nameless_file
+
+PROTOCOL = 5  # hands large buffers to the file as they are, without a copy
+LARGE = 256 * 1024  # bytes from which shared memory is quicker than a socket
+
+
+class DataCloneError(TypeError):
+    """A value cannot be copied into a message."""
+
+    name = "DataCloneError"
+
+
+class Attachment(Protocol):
+    def open(self) -> Any:
+        """The object that the receiver gets."""
+
+
+class Attachable:
+    """What goes beside a message's pickle, and not into it."""
+
+    __slots__ = ()
+
+    def _attachment(self) -> Attachment:
+        raise DataCloneError(f"a {type(self).__name__} cannot be cloned")
+
+
+class Parcel:
+    __slots__ = ("attachments", "body", "size")
+
+    def __init__(self, body: bytes | Descriptor, size: int, attachments: Sequence[Attachment]):
+        self.body = body
+        self.size = size
+        self.attachments = attachments
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrived, (self.body, self.size, self.attachments)
+
+
+Packed: TypeAlias = bytes | Parcel  # most values need nothing but their pickle
+
+_opened: ContextVar[list[Any]] = ContextVar("jsloop.attachments")
+
+
+def wrap(chunks: list[Any], attachments: Sequence[Attachment], is_leaving: bool) -> Packed:
+    """Copy what a pickler wrote. Until now, its large chunks were the sender's own buffers."""
+    if is_leaving and Descriptor.open_count < FEW:
+        size = sum(memoryview(chunk).nbytes for chunk in chunks)
+        if size >= LARGE:
+            memory = nameless_file()
+            with open(memory.number, "wb", closefd=False) as file:
+                file.writelines(map(_flat, chunks))
+            return Parcel(memory, size, attachments)
+    body = b"".join(map(_flat, chunks))
+    return Parcel(body, len(body), attachments) if attachments else body
+
+
+def unpack(packed: Packed, opened: list[Any] | None = None) -> Any:
+    """The value. Its attachments are added to `opened`."""
+    if not isinstance(packed, Parcel):
+        return pickle.loads(packed)
+    opened = [] if opened is None else opened
+    opened += [attachment.open() for attachment in packed.attachments]
+    token = _opened.set(opened)
+    try:
+        if isinstance(packed.body, bytes):
+            return pickle.loads(packed.body)
+        return pickle.load(_Reader(packed.body))
+    finally:
+        _opened.reset(token)
+
+
+def attached(index: int) -> Any:
+    """Stands in a pickle for an attachment."""
+    return _opened.get()[index]
+
+
+def _flat(chunk: Any) -> Any:
+    return chunk.raw() if type(chunk) is pickle.PickleBuffer else chunk
+
+
+def _arrived(body: bytes | Descriptor, size: int, attachments: Sequence[Attachment]) -> Parcel:
+    if isinstance(body, Descriptor) and Descriptor.open_count > 2 * FEW:
+        body = _Reader(body).read(size)  # messages are piling up, and descriptors are scarce
+    return Parcel(body, size, attachments)
+
+
+class _Reader:
+    """Keeps its own position, as other processes may be reading the same descriptor."""
+
+    def __init__(self, memory: Descriptor) -> None:
+        self._memory = memory
+        self._position = 0
+
+    def read(self, size: int) -> bytes:
+        buffer = bytearray(size)
+        return bytes(buffer[: self.readinto(buffer)])
+
+    def readinto(self, buffer: Any) -> int:
+        view, filled = memoryview(buffer), 0
+        while count := os.preadv(self._memory.number, [view[filled:][: 2**30]], self._position):
+            filled += count
+            self._position += count
+        return filled
+
+    def readline(self) -> bytes:
+        raise pickle.UnpicklingError("a binary pickle has no lines")
