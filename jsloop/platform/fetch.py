@@ -42,8 +42,7 @@ def fetch(
             return Promise.reject(signal.reason)
     except (TypeError, ValueError) as error:
         return Promise.reject(error)
-    # The label ends up in error messages and logs, where a token in the query does not belong.
-    transfer = Transfer(scheduler, f"{request.method} {str(request.url).partition('?')[0]}", signal)
+    transfer = Transfer(scheduler, f"{request.method} {request.address.label}", signal)
 
     async def exchange() -> Response:
         transfer.receive(await scheduler.service(Pool).send(request, ssl))

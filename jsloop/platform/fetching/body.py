@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from typing import NamedTuple, Self
 
 from jsloop.platform.fetching.transfer import Transfer
+from jsloop.promises.cell import FULFILLED
 from jsloop.promises.promise import Promise
 
 
@@ -34,8 +35,8 @@ class Body:
     def cancel(self) -> Promise[None]:
         """Drop the rest and hang up. A read that is waiting finds the body at its end."""
         transfer, self._transfer, self._ready, self.is_used = self._transfer, None, b"", True
-        for outcome in transfer.interrupt() if transfer else ():
-            outcome.resolve(b"")
+        if transfer is not None:
+            transfer.interrupt(FULFILLED, b"")
         return Promise.resolve()
 
     def __aiter__(self) -> AsyncIterator[bytes]:

@@ -21,13 +21,15 @@ class Headers(MutableMapping[str, str]):
 
     def __init__(self, init: HeadersInit = None) -> None:
         self._lines: CIMultiDict[str] = CIMultiDict()
+        if init is None:
+            return
         if isinstance(init, Headers):
             self._lines.extend(init._lines)
         elif isinstance(init, CIMultiDictProxy):  # aiohttp has parsed these
             self._lines.extend(init)
         elif isinstance(init, str | bytes):
             raise TypeError("headers must be a mapping or pairs of name and value, not text")
-        elif init is not None:
+        else:
             for name, value in init.items() if isinstance(init, Mapping) else init:
                 self.append(name, value)
 

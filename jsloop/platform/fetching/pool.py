@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import atexit
+import functools
 import weakref
 from ssl import SSLContext
 
@@ -11,7 +12,7 @@ import aiohttp
 
 from jsloop.core.scheduler import Scheduler
 from jsloop.core.shutdown import at_shutdown
-from jsloop.platform.fetching.request import Request, origin_of
+from jsloop.platform.fetching.request import Request
 
 KEEP_ALIVE = 4  # seconds, as in Node: just under the five after which many servers hang up
 MOST_REDIRECTS = 20
@@ -32,8 +33,7 @@ class Pool:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._session: aiohttp.ClientSession | None = None
-        self._turns: weakref.WeakValueDictionary[object, asyncio.Semaphore]
-        self._turns = weakref.WeakValueDictionary()
+        self._turns = functools.lru_cache(1024)(lambda origin: asyncio.Semaphore(MOST_UNANSWERED))
         self._arriving: weakref.WeakSet[aiohttp.ClientResponse] = weakref.WeakSet()
         # On the instance, since a loop that is not ours has no other way to tell of its end.
         self._close_loop = scheduler.loop.close
@@ -56,17 +56,13 @@ class Pool:
             request.follow(reply.status, location)
 
     async def _send_once(self, request: Request, ssl: SSLContext | None) -> aiohttp.ClientResponse:
-        origin = origin_of(request.url)
-        turns = self._turns.get(origin)
-        if turns is None:
-            turns = self._turns[origin] = asyncio.Semaphore(MOST_UNANSWERED)
         is_untyped = type(request.body) is bytes or (
             request.body is None and request.method != "GET"
         )
-        async with turns:
+        async with self._turns(request.address.origin):
             return await (self._session or self._open()).request(
                 request.method,
-                request.url,
+                request.address.url,
                 headers=request.headers._lines,
                 data=request.payload(),
                 skip_auto_headers=("Content-Type",) if is_untyped else None,

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import reprlib
 from collections.abc import AsyncIterable
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 from urllib.parse import quote, urljoin, urlsplit
 
 from aiohttp import FormData
@@ -27,12 +28,19 @@ _BODY_HEADERS = (
 _URL_PUNCTUATION = "%!$&'()*+,/:;=?@[]|"
 
 
+class Address(NamedTuple):
+    url: URL
+    text: str
+    origin: str
+    label: str  # for error messages and logs, where a token in the query does not belong
+
+
 class Request:
     def __init__(
         self, url: object, method: str, headers: HeadersInit, body: RequestBody, redirect: Redirect
     ) -> None:
-        self.url = _parse(str(url))
-        self.method = _checked_method(method)
+        self.address = _address_of(str(url))
+        self.method = method if method == "GET" else _checked_method(method)
         self.headers = Headers(headers)
         self.redirect = redirect
         self.redirects = 0
@@ -49,9 +57,9 @@ class Request:
 
     def follow(self, status: int, location: str) -> None:
         """Become the request that a redirect asks for, by the rules of the Fetch standard."""
-        target = _parse(urljoin(str(self.url), location))
+        target = _address_of(urljoin(self.address.text, location))
         dropped: tuple[str, ...] = ()
-        if origin_of(target) != origin_of(self.url):
+        if target.origin != self.address.origin:
             dropped += _ORIGIN_HEADERS
         if self.method != "HEAD" if status == 303 else status < 303 and self.method == "POST":
             self.method, self.body = "GET", None
@@ -60,7 +68,7 @@ class Request:
             raise TypeError(f"a {status} redirect needs the body again, and a stream is used up")
         for name in dropped:
             self.headers.delete(name)
-        self.url = target
+        self.address = target
         self.redirects += 1
 
 
@@ -76,13 +84,16 @@ def encode_body(body: Any, headers: Headers) -> bytes:
         raise TypeError(f"a body must be text or bytes, not {type(body).__name__}.{hint}") from None
 
 
-def origin_of(url: URL) -> tuple[str, str | None, int | None]:
-    return url.scheme, url.raw_host, url.port
+@functools.lru_cache(maxsize=256)
+def _address_of(written: str) -> Address:
+    url = _parse(written.strip())
+    text = str(url)
+    return Address(url, text, f"{url.scheme} {url.raw_host} {url.port}", text.partition("?")[0])
 
 
 def _parse(text: str) -> URL:
     try:
-        url = URL(text.strip())
+        url = URL(text)
     except ValueError as error:
         raise TypeError(f"{reprlib.repr(text)} is not a valid URL: {error}") from None
     if url.scheme not in ("http", "https") or not url.raw_host:
@@ -92,7 +103,7 @@ def _parse(text: str) -> URL:
     if "%" not in text:
         return url.with_fragment(None) if url.raw_fragment else url
     # yarl would undo escapes that it finds needless, and a signed URL would lose its signature.
-    parts = urlsplit(text.strip())
+    parts = urlsplit(text)
     path, query = (quote(part, _URL_PUNCTUATION) for part in (parts.path, parts.query))
     return URL.build(
         scheme=url.scheme, authority=url.raw_authority, path=path, query_string=query, encoded=True

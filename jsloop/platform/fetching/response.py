@@ -43,7 +43,7 @@ class Response:
         response.status_text = reply.reason or ""
         response._header_lines = reply.headers
         response.body = Body(transfer)
-        response.url = str(request.url)
+        response.url = request.address.text
         response.redirected = request.redirects > 0
         return response
 

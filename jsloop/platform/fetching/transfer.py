@@ -16,7 +16,9 @@ import aiohttp
 from jsloop.core.holds import Hold, in_background
 from jsloop.core.scheduler import Scheduler
 from jsloop.platform.abort import AbortSignal
-from jsloop.promises.promise import Promise, Resolvers
+from jsloop.promises.cell import FULFILLED, REJECTED
+from jsloop.promises.eager import start_task
+from jsloop.promises.promise import Promise
 
 T = TypeVar("T")
 
@@ -35,16 +37,16 @@ class Transfer:
         self.signal = signal
         self.reply: aiohttp.ClientResponse | None = None
         self._label = label
-        self._steps: dict[asyncio.Task[Any], Resolvers[Any]] = {}
+        self._steps: dict[asyncio.Task[Any], Promise[Any]] = {}
         if signal is not None:
             signal.subscribe(self._on_abort)
 
     def step(self, work: Callable[[], Awaitable[T]]) -> Promise[T]:
-        outcome: Resolvers[T] = Promise.with_resolvers()
+        outcome = Promise._pending(self.scheduler)
         context = copy_context()
         context.run(in_background.set, True)
-        self.scheduler.start_coroutine(self._run(work, outcome), context)
-        return outcome.promise
+        start_task(self._run(work, outcome), self.scheduler.loop, context)
+        return outcome
 
     def receive(self, reply: aiohttp.ClientResponse) -> None:
         self.reply = reply
@@ -57,37 +59,38 @@ class Transfer:
         if self.reply is not None:
             self.reply.close()
 
-    def interrupt(self) -> list[Resolvers[Any]]:
-        """Close, and hand over the outcomes of the steps that were cut short."""
-        steps, self._steps = self._steps, {}
-        for task in steps:
+    def interrupt(self, state: int, value: Any) -> None:
+        """Close, and give the steps that this cuts short another outcome."""
+        for task in list(self._steps):
             task.cancel()
+            self._finish(task, state, value)
         self.close()
-        return list(steps.values())
 
-    async def _run(self, work: Callable[[], Awaitable[T]], outcome: Resolvers[T]) -> None:
+    async def _run(self, work: Callable[[], Awaitable[T]], outcome: Promise[T]) -> None:
         task = asyncio.current_task()
         assert task is not None
         self._steps[task] = outcome
+        hold = Hold(self.scheduler, "fetch", self._label, in_flight=True)
         try:
-            with Hold(self.scheduler, "fetch", self._label, in_flight=True):
-                outcome.resolve(await work())
+            self._finish(task, FULFILLED, await work())
         except Exception as error:
             self.close()
             failure = FetchError(f"fetch failed: {self._label}: {str(error) or repr(error)}")
             failure.__cause__ = error
-            outcome.reject(failure)
+            self._finish(task, REJECTED, failure)
         except asyncio.CancelledError:  # by `interrupt`, or by the end of the program
             self.close()
         finally:
+            hold.release()
             self._steps.pop(task, None)
 
-    def _on_abort(self, reason: Any) -> None:
-        self.scheduler.call_from_any_thread(self._abort, reason)
+    def _finish(self, task: asyncio.Task[Any], state: int, value: Any) -> None:
+        outcome = self._steps.pop(task, None)
+        if outcome is not None:
+            self.scheduler.call_from_any_thread(outcome._settle, state, value)
 
-    def _abort(self, reason: Any) -> None:
-        for outcome in self.interrupt():
-            outcome.reject(reason)
+    def _on_abort(self, reason: Any) -> None:
+        self.scheduler.call_from_any_thread(self.interrupt, REJECTED, reason)
 
     def _leave_signal(self) -> None:
         if self.signal is not None:
