@@ -1,0 +1,1 @@
+"""Teaching: recording a run, explaining it, and the lessons built on that."""

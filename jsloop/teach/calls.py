@@ -1,0 +1,274 @@
+"""Following the user's code with `sys.settrace`: its calls, its slow lines and its loops.
+
+What happens between two effects (printing, scheduling, a callback's end) is held back until
+the second. If it turns out to be a long loop it is folded into one event, and tracing goes off
+until the next effect, so that the loop runs at its own speed and takes its own time.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import dis
+import inspect
+import sys
+import threading
+from collections import Counter
+from types import FrameType
+from typing import Any, NamedTuple, Protocol
+
+from jsloop.core.clock import MILLISECOND, SECOND
+from jsloop.core.origins import Place
+from jsloop.teach.journal import Busy, Capped, EventKind, Stack
+from jsloop.teach.naming import summary
+from jsloop.teach.sources import OUR_FOLDER, Sources, is_worth_a_step
+from jsloop.teach.stopwatch import Stopwatch
+
+LINES_BEFORE_FOLDING = 200
+LIBRARY_CALLS_BEFORE_FOLDING = 5000
+REPEATS_OF_A_LOOP = 3
+SLOW_LINE = 20 * MILLISECOND  # a shorter stall may be the machine's doing
+SLOW_SLEEP = MILLISECOND
+SAMPLE_EVERY = 0.05  # seconds
+
+_RERAISE = dis.opmap["RERAISE"]
+_PAUSABLE = inspect.CO_COROUTINE | inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+
+
+class Listener(Protocol):
+    def on_entry(self, frame: FrameType) -> None:
+        """A function of the user's is being called."""
+
+    def on_line(self) -> None:
+        """The user's code is about to run a line, which is a safe place to stop it."""
+
+    def on_return(self, frame: FrameType) -> None: ...
+
+    def on_api_return(self, frame: FrameType, result: object) -> None:
+        """A function of jsloop's is returning to the user's code."""
+
+    def on_endless_loop(self) -> None:
+        """Called from another thread, just before the loop is broken."""
+
+    def note(self, kind: EventKind, time: int, stack: Stack, detail: object) -> None: ...
+
+    def now(self) -> int: ...
+
+
+class _Moment(NamedTuple):
+    kind: str
+    time: int  # on the loop's clock
+    spent: int  # on the stopwatch, which a virtual clock does not follow
+    stack: Stack
+    error: str = ""
+
+
+class CallTracer:
+    def __init__(
+        self, listener: Listener, sources: Sources, stopwatch: Stopwatch, max_block: float
+    ) -> None:
+        self._listener = listener
+        self._sources = sources
+        self._stopwatch = stopwatch
+        self._max_block = max_block * SECOND
+        self._moments: list[_Moment] = []
+        self._last_line: _Moment | None = None
+        self._is_off = self._is_raising = False
+        self._error = ""
+        self._folding_since: int | None = None
+        self._sample: Stack = ()
+        self._poll = _ClockPolling(stopwatch)
+        self._local = self._on_users_event
+
+    def start(self) -> None:
+        self._thread = threading.get_ident()
+        self._previous = sys.gettrace()
+        self._stopped = threading.Event()
+        self._watchdog = threading.Thread(target=self._watch, name="jsloop-trace", daemon=True)
+        self._watchdog.start()
+        sys.settrace(self._on_call)
+
+    def stop(self) -> None:
+        sys.settrace(self._previous)
+        self._is_off = False
+        self._stopped.set()
+        self._watchdog.join()
+
+    def flush(self, is_print: bool = False) -> None:
+        """An effect is about to be noted, so pass on what led up to it."""
+        if self._moments or self._last_line:
+            self._pass_on()
+        self._poll.interrupt(is_print)
+        if self._is_off:
+            self._is_off = False
+            sys.settrace(self._on_call)
+            frame: FrameType | None = sys._getframe()
+            for _ in self._sources.stack(frame):
+                while frame and not self._sources.is_users(frame.f_code):
+                    frame = frame.f_back
+                if frame:
+                    frame.f_trace, frame = self._local, frame.f_back
+
+    def end_callback(self) -> None:
+        self._last_line = None
+        self._poll = _ClockPolling(self._stopwatch)
+
+    def _on_call(self, frame: FrameType, event: str, arg: object) -> Any:
+        stopwatch, code = self._stopwatch, frame.f_code
+        if stopwatch.pauses:
+            return None
+        stopwatch.crossings += 1
+        if self._sources.is_users(code):
+            with stopwatch:
+                self._listener.on_entry(frame)
+                if code.co_name == "<module>" or is_worth_a_step(code):
+                    is_new = frame.f_trace is None and is_worth_a_step(code)
+                    self._hold("call" if is_new else "resume", frame)
+            return self._local
+        if stopwatch.crossings > LIBRARY_CALLS_BEFORE_FOLDING:
+            self._switch_off()
+        elif (caller := frame.f_back) and caller.f_trace is self._local:
+            if code.co_filename.startswith(OUR_FOLDER):
+                frame.f_trace_lines = False
+                return self._on_api_event
+        return None
+
+    def _on_users_event(self, frame: FrameType, event: str, arg: Any) -> Any:
+        with self._stopwatch:
+            was_raising, self._is_raising = self._is_raising, False
+            if event == "line":
+                self._listener.on_line()
+                if self._sources.reads_wall_clock(frame):
+                    self._poll.read((frame.f_code, frame.f_lineno))
+                self._hold("line", frame)
+            elif event == "exception":
+                self._is_raising = not isinstance(arg[1], StopIteration | StopAsyncIteration)
+                self._error = summary(arg[1]) if isinstance(arg[1], Exception) else ""
+            elif event == "return":
+                self._hold_exit(frame, was_raising)
+                self._listener.on_return(frame)
+        return self._local
+
+    def _hold_exit(self, frame: FrameType, was_raising: bool) -> None:
+        code = frame.f_code
+        if was_raising or code.co_code[frame.f_lasti] == _RERAISE:
+            self._hold("raise" if self._error else "leave", frame, self._error)
+        elif is_worth_a_step(code) and not code.co_flags & _PAUSABLE:
+            self._hold("return", frame)
+        else:
+            self._hold("leave", frame)
+
+    def _on_api_event(self, frame: FrameType, event: str, arg: object) -> Any:
+        if event == "return" and not self._stopwatch.pauses:
+            with self._stopwatch:
+                self._listener.on_api_return(frame, arg)
+        return self._on_api_event
+
+    def _hold(self, kind: str, frame: FrameType, error: str = "") -> None:
+        self._moments.append(self._moment(kind, self._sources.stack(frame), error))
+        if len(self._moments) == LINES_BEFORE_FOLDING:
+            if self._repeated_lines(self._moments[LINES_BEFORE_FOLDING // 2 :]):
+                self._folding_since = self._stopwatch.now()
+                self._switch_off()
+            else:
+                self._pass_on()
+
+    def _moment(self, kind: str, stack: Stack, error: str = "") -> _Moment:
+        return _Moment(kind, self._listener.now(), self._stopwatch.now(), stack, error)
+
+    def _switch_off(self) -> None:
+        self._is_off = True
+        sys.settrace(None)
+
+    def _pass_on(self) -> None:
+        moments, self._moments = self._moments, []
+        moments.append(self._moment("effect", ()))
+        if self._folding_since is not None or self._poll.is_polling:
+            moments = self._folded(moments)
+        self._folding_since, self._sample = None, ()
+        line = self._last_line
+        for moment in moments:
+            if line is not None:
+                self._note_if_busy(line, moment)
+            if moment.kind in ("call", "resume"):
+                self._listener.note("call", moment.time, moment.stack, moment.kind == "resume")
+            elif moment.kind == "return":
+                self._listener.note("return", moment.time, moment.stack, None)
+            elif moment.kind == "raise":
+                self._listener.note("raise", moment.time, moment.stack, moment.error)
+            if moment.kind == "effect":  # the line that it came from goes on
+                line = line and self._moment("line", line.stack)
+            elif moment.kind in ("return", "raise", "leave"):
+                line = moment._replace(kind="line", stack=moment.stack[:-1])
+            else:
+                line = moment
+        self._last_line = line
+
+    def _note_if_busy(self, line: _Moment, following: _Moment) -> None:
+        duration = following.time - line.time or following.spent - line.spent
+        is_loop = line.kind == "loop"
+        if line.stack and (is_loop or duration >= SLOW_SLEEP):
+            text = self._sources.line(line.stack[-1])
+            is_slow = duration >= SLOW_LINE or "sleep(" in text
+            if is_loop or (is_slow and not text.startswith(("import ", "from "))):
+                self._listener.note("busy", following.time, line.stack, Busy(duration, is_loop))
+
+    def _folded(self, moments: list[_Moment]) -> list[_Moment]:
+        """The same moments, with all of a loop's replaced by one."""
+        was_cut_short = self._folding_since is not None
+        looping = self._repeated_lines(moments[len(moments) // 2 * was_cut_short :])
+        inside = [i for i, each in enumerate(moments) if each.stack and each.stack[-1] in looping]
+        if not inside:
+            return moments
+        head = min((moments[i].stack for i in inside), key=lambda each: (len(each), each[-1].line))
+        if self._sample and looping.isdisjoint(self._sample):
+            head = self._sample  # that loop ended unseen, and the time went elsewhere
+        loop = moments[inside[0]]._replace(kind="loop", stack=head)
+        return [*moments[: inside[0]], loop, *moments[-1 if was_cut_short else inside[-1] + 1 :]]
+
+    def _repeated_lines(self, moments: list[_Moment]) -> set[Place]:
+        counts = Counter(each.stack[-1] for each in moments if each.kind == "line" and each.stack)
+        return {place for place, count in counts.items() if count >= REPEATS_OF_A_LOOP}
+
+    def _watch(self) -> None:
+        """See where a folded loop spends its time, and break one that does not end."""
+        while not self._stopped.wait(SAMPLE_EVERY):
+            since = self._folding_since
+            if since is not None:
+                self._sample = self._sources.stack(sys._current_frames().get(self._thread))
+                if self._stopwatch.now() - since > self._max_block and self._is_off:
+                    self._listener.on_endless_loop()
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                        ctypes.c_ulong(self._thread), ctypes.py_object(Capped)
+                    )
+
+
+class _ClockPolling:
+    """Notices a loop that waits for the wall clock.
+
+    Such a loop takes the same real time however much of that is the recorder's, so all of it
+    has to count, back to the reading that the loop compares against.
+    """
+
+    def __init__(self, stopwatch: Stopwatch) -> None:
+        self._stopwatch = stopwatch
+        self._line: object = None
+        self._lag_at_start = 0
+        self._lag_at_reading: int | None = None
+
+    @property
+    def is_polling(self) -> bool:
+        return self._stopwatch.lag_limit is not None
+
+    def read(self, line: object) -> None:
+        lag = self._stopwatch.lag()
+        if line == self._line:
+            self._stopwatch.lag_limit = self._lag_at_start
+        elif not self.is_polling:
+            self._line = line
+            self._lag_at_start = lag if self._lag_at_reading is None else self._lag_at_reading
+        self._lag_at_reading = lag
+
+    def interrupt(self, is_print: bool) -> None:
+        self._stopwatch.lag_limit = None
+        if not is_print:
+            self._line = None

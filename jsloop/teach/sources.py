@@ -1,0 +1,158 @@
+"""Which code is the user's, and what its source says."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import inspect
+import linecache
+import os
+import site
+import sysconfig
+import time
+import warnings
+from types import CodeType, FrameType
+
+import jsloop
+from jsloop.core.origins import Place
+from jsloop.program import Program
+from jsloop.teach.journal import Stack
+
+DEEPEST_STACK = 64
+LONGEST_NAME = 44
+
+OUR_FOLDER = os.path.dirname(jsloop.__file__) + os.sep
+_LIBRARIES = (
+    OUR_FOLDER,
+    "<",
+    *(
+        os.path.join(folder, "")
+        for folder in (
+            *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
+            os.path.dirname(linecache.__file__),
+            site.getusersitepackages(),
+        )
+    ),
+)
+_CLOCKS = {"time", "monotonic", "perf_counter", "process_time", "thread_time", "now", "utcnow"}
+_UNNAMED = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"}
+
+
+class Sources:
+    def __init__(self) -> None:
+        self.texts: dict[str, str] = {}
+        self.outermost: FrameType | None = None  # whoever asked for the recording
+        self._verdicts: dict[str, bool] = {}
+        self._names: dict[tuple[str, int, int], str] = {}
+        self._codes: list[CodeType] = []  # kept, so that their ids stay theirs
+        self._lambdas: dict[str, list[ast.Lambda]] = {}
+        self._clock_lines: dict[CodeType, set[int | None]] = {}
+        self._stacks: dict[Stack, Stack] = {}
+
+    def add(self, file: str, text: str | None = None) -> None:
+        """Count a file as the user's, wherever it is."""
+        self._verdicts[file] = True
+        linecache.checkcache(file)
+        self.texts[file] = "".join(linecache.getlines(file)) if text is None else text
+
+    def is_users(self, code: CodeType) -> bool:
+        file = code.co_filename
+        if file not in self._verdicts:
+            self._verdicts[file] = False
+            if not (file.startswith(_LIBRARIES) or "-packages" + os.sep in file):
+                self.add(file)
+        return self._verdicts[file]
+
+    def stack(self, frame: FrameType | None) -> Stack:
+        """The user's frames from this one out to the loop."""
+        places: list[Place] = []
+        while frame is not None and frame is not self.outermost:
+            code = frame.f_code
+            if code is Program.run.__code__:
+                break
+            if self.is_users(code) and code.co_name not in _UNNAMED:
+                line = frame.f_lineno or code.co_firstlineno
+                places.append(Place(code.co_filename, line, self.name(code)))
+                if len(places) == DEEPEST_STACK:
+                    break
+            frame = frame.f_back
+        stack = tuple(reversed(places))
+        return self._stacks.setdefault(stack, stack)
+
+    def name(self, code: CodeType) -> str:
+        """A function's name; for a lambda, which has none, its text."""
+        key = (code.co_filename, code.co_firstlineno, id(code))
+        if key not in self._names:
+            self._codes.append(code)
+            if code.co_name == "<module>":
+                name = os.path.basename(code.co_filename)
+            elif code.co_name == "<lambda>":
+                name = self._lambda_text(code)
+            else:
+                name = code.co_qualname.rpartition("<locals>.")[2]
+            self._names[key] = name
+        return self._names[key]
+
+    def line(self, place: Place) -> str:
+        lines = self.texts.get(place.file, "").split("\n")
+        return lines[place.line - 1].strip() if place.line <= len(lines) else ""
+
+    def reads_wall_clock(self, frame: FrameType) -> bool:
+        """Whether the line that a frame is about to run asks `time` or `datetime` for the time."""
+        code = frame.f_code
+        if code not in self._clock_lines:
+            lines: dict[bool, set[int | None]] = {True: set(), False: set()}
+            for instruction in dis.get_instructions(code):
+                name, where = instruction.argval, instruction.positions
+                if instruction.opcode in dis.hasname and where is not None:
+                    if name == "performance":
+                        lines[False].add(where.lineno)
+                    elif _is_clock(name, frame.f_globals.get(name)):
+                        lines[True].add(where.lineno)
+            self._clock_lines[code] = lines[True] - lines[False]
+        return frame.f_lineno in self._clock_lines[code]
+
+    def _lambda_text(self, code: CodeType) -> str:
+        file = code.co_filename
+        if file not in self._lambdas:
+            self._lambdas[file] = _lambdas_in(self.texts.get(file, ""))
+        starts = [
+            (line, column)
+            for line, _, column, end in code.co_positions()
+            if line and column is not None and end
+        ]
+        around = [
+            node
+            for node in self._lambdas[file]
+            if node.lineno == code.co_firstlineno
+            and all(
+                (node.lineno, node.col_offset) <= start < (node.end_lineno, node.end_col_offset)
+                for start in starts
+            )
+        ]
+        if not around:
+            return "lambda"
+        text = ast.unparse(around[-1])
+        return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
+
+
+def is_worth_a_step(code: CodeType) -> bool:
+    """Whether a call of this code is one that its author would think of as a call."""
+    is_function = bool(code.co_flags & inspect.CO_OPTIMIZED)  # not a module or a class body
+    return is_function and code.co_name not in _UNNAMED
+
+
+def _is_clock(name: str, value: object) -> bool:
+    if type(value) is type(time.time):  # perhaps imported under another name
+        name = value.__name__
+    return name.removesuffix("_ns") in _CLOCKS and value is not time
+
+
+def _lambdas_in(text: str) -> list[ast.Lambda]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # compiling the file has given them already
+        try:
+            tree = ast.parse(text)
+        except SyntaxError:  # a notebook's cell may hold magics
+            return []
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Lambda)]
