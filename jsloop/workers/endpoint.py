@@ -6,7 +6,7 @@ import heapq
 import itertools
 import weakref
 from collections import deque
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextvars import copy_context
 from typing import Any, NamedTuple, Self
 
@@ -44,6 +44,7 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
     onmessage = EventHandler()
     onmessageerror = EventHandler()
 
+    _send: Callable[[Packed | Notice], None]
     _is_remote = True
     _is_started = True
 
@@ -100,9 +101,6 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
     def __aiter__(self) -> AsyncIterator[Any]:
         return _Messages(self)
 
-    def _send(self, item: Packed | Notice) -> None:
-        raise NotImplementedError
-
     def _keeps_alive(self) -> bool:
         return self._can_receive and (self._has_listener or self._waiting > 0)
 
@@ -136,7 +134,7 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         """Deal with a notice that does not wait for its turn. False if this is not one."""
         if notice.kind != "drained":
             return False
-        if self._drains:
+        if self._drains:  # or it answers whoever had this port before
             self._scheduler.call_from_any_thread(self._finish_drain)
         return True
 

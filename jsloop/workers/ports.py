@@ -23,6 +23,10 @@ class _End:
         self.peer = peer
         self.port: MessagePort | None = None
 
+    def send(self, item: Packed | Notice) -> None:
+        if self.peer is not None:
+            self.peer.put(item)
+
     def put(self, item: Packed | Notice) -> None:
         self.receive([item])
 
@@ -75,6 +79,7 @@ class MessagePort(Endpoint, Transferable):
             raise TypeError("ports come in pairs: use MessageChannel().port1 and .port2")
         super().__init__(end.inbox)
         self._own_end = end
+        self._send = end.send
         self._is_remote = False
         self._is_started = self._in_node
         end.port = self
@@ -98,10 +103,6 @@ class MessagePort(Endpoint, Transferable):
 
     def __repr__(self) -> str:
         return f"<MessagePort {'open' if self._can_receive else 'closed'}>"
-
-    def _send(self, item: Packed | Notice) -> None:
-        if (peer := self._own_end.peer) is not None:
-            peer.put(item)
 
     def _keeps_alive(self) -> bool:
         # A page never closes its channels. Once all else is done, nobody is left to post.
@@ -145,7 +146,7 @@ class MessagePort(Endpoint, Transferable):
         if isinstance(end.peer, Wire):
             end.peer.stop_listening()
         self._own_end = _End()
-        self._inbox = self._own_end.inbox
+        self._inbox, self._send = self._own_end.inbox, self._own_end.send
         self._close(None)
         return end
 

@@ -128,10 +128,12 @@ class Wire:
                 self._wait_for(select.POLLOUT)
         return True
 
-    def listen(self, scheduler: Scheduler, receiver: Receiver) -> None:
+    def listen(self, scheduler: Scheduler, receiver: Receiver, stays_open: bool = False) -> None:
+        """Read on this loop. Unless it `stays_open`, the wire is closed with the loop."""
         self.stop_listening()
         self._scheduler, self._receiver = scheduler, receiver
-        watch(scheduler, self._socket, self._on_readable, self.close)
+        on_shutdown = self.stop_listening if stays_open else self.close
+        watch(scheduler, self._socket, self.read, on_shutdown)
 
     def stop_listening(self) -> None:
         if self._scheduler is not None:
@@ -139,8 +141,8 @@ class Wire:
         self._scheduler = self._receiver = None
 
     def catch_up(self) -> None:
-        """Hand over all that has been sent so far."""
-        while self._receiver is not None and self._on_readable():
+        """Hand over all that a process sent before it ended."""
+        while self.read():
             pass
 
     def wait_for_items(self) -> list[Any]:
@@ -173,7 +175,8 @@ class Wire:
             self.close()
         return Wire, (end, *state, descriptors_out)
 
-    def _on_readable(self) -> bool:
+    def read(self) -> bool:
+        """Hand over what one read brings. False if there was nothing to read."""
         receiver = self._receiver
         if receiver is None:
             return False

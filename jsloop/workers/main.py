@@ -1,0 +1,200 @@
+"""A worker's life, in its own process."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import importlib
+import multiprocessing
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import ModuleType
+from typing import Any
+
+from jsloop.cli.script import Script, UsageError
+from jsloop.core.callbacks import arity
+from jsloop.core.errors import UnsettledError
+from jsloop.core.scheduler import current, running
+from jsloop.program import Program, exit_code_of, start_program
+from jsloop.workers.calls import CallServer
+from jsloop.workers.descriptors import Descriptor
+from jsloop.workers.endpoint import Notice
+from jsloop.workers.errors import Failure
+from jsloop.workers.output import forward_output
+from jsloop.workers.parcels import unpack
+from jsloop.workers.process import Assignment, Start
+from jsloop.workers.scope import WorkerScope, worker_scope
+from jsloop.workers.wire import Wire, backlogged
+
+
+def warm_up() -> None:
+    """Do once, in the fork server, what would cost every worker time."""
+    importlib.import_module("cloudpickle")
+    Program(bool).run()
+
+
+def live(end: Descriptor) -> None:
+    wire = Wire(end)
+    items = wire.wait_for_items()
+    if items:
+        sys.exit(_Life(wire, items[0], items[1:]).run())
+
+
+class _Life:
+    def __init__(self, wire: Wire, start: Start, early: list[Any]) -> None:
+        self._wire = wire
+        self._start = start
+        self._early = early
+        self._options: dict[str, Any] = {"mode": start.mode, "backend": start.backend}
+
+    def run(self) -> int:
+        signal.signal(signal.SIGTERM, _hand_over_and_stop)
+        forward_output(self._wire)
+        start_program.set(functools.partial(_OwnLoop, self))  # type: ignore[arg-type]
+        asyncio.run = self._asyncio_run  # type: ignore[assignment]
+        self._wire.put(Notice("online"))
+        program = None
+        try:
+            _take_on_surroundings(self._start)
+            program = self.program(self._load(), (), is_script=True)
+            program.run()
+            code = program.exit_code
+        except SystemExit as stop:
+            if not isinstance(stop.code, int | None):
+                print(stop.code, file=sys.stderr)
+            code = exit_code_of(stop)
+        except BaseException as error:
+            code = (program and program.exit_code) or 1
+            if code == 1 or not isinstance(error, UnsettledError):
+                self._wire.put(Notice("fatal", Failure.of(error)))
+        _hand_over()
+        return code
+
+    def program(self, main: Any, args: tuple[Any, ...], **options: Any) -> Program:
+        program = Program(main, args, **options | self._options)
+        if self._start.mode == "browser":
+            program.scheduler.process.add("uncaught_exception", self._survive, once=False)
+        if isinstance(self._start.work, Assignment) and self._start.work.reports_rest:
+            program.loop.call_soon(_RestReporter, program, self._wire)
+        return program
+
+    def _load(self) -> Callable[[], object]:
+        work = self._start.work
+        if isinstance(work, Descriptor):
+            return lambda: CallServer(self._wire, work).receive(self._early)
+        if isinstance(work.target, str):
+            try:
+                script = Script(work.target)
+            except UsageError as error:
+                raise FileNotFoundError(str(error)) from None
+            code = script.compile()
+            path = sys.path.copy()
+            script.become_main(sys.argv[1:])
+            sys.path += [entry for entry in path if entry not in sys.path]
+            return functools.partial(self._begin, work, lambda: script.start(code))
+        return functools.partial(self._begin, work, unpack(work.target))
+
+    def _begin(self, work: Assignment, target: Callable[..., object]) -> object:
+        scope = WorkerScope(self._wire, self._start.name, work.data)
+        scope.receive(self._early)
+        self._early.clear()
+        return target(scope) if arity(target) else target()
+
+    def _survive(self, error: BaseException, origin: str) -> None:
+        """A browser's worker tells its parent of an error, but not of a rejection, and goes on."""
+        if len(current().process.listeners("uncaught_exception")) > 1:
+            return
+        if origin == "unhandled_rejection":
+            print("Unhandled promise rejection", file=sys.stderr)
+            traceback.print_exception(error)
+        else:
+            self._wire.put(Notice("error", Failure.of(error)))
+
+    def _asyncio_run(self, main: Any, **_: object) -> Any:
+        return _OwnLoop(self, main, (), ends_with_main=True).run()
+
+
+class _OwnLoop:
+    """`jsloop.run` or `asyncio.run` in a worker, whose code need not know that a loop runs."""
+
+    def __init__(self, life: _Life, main: Any, args: tuple[Any, ...], **options: Any) -> None:
+        self._make = functools.partial(life.program, main, args, **options)
+
+    def run(self) -> Any:
+        scope = worker_scope() if asyncio._get_running_loop() else None
+        try:
+            with _running_loop_set_aside():
+                program = self._make()
+                if scope is not None:
+                    program.loop.call_soon(scope._move_to_running_loop)
+                return program.run()
+        finally:
+            if scope is not None:
+                scope._move_to_running_loop()
+
+
+@contextmanager
+def _running_loop_set_aside() -> Iterator[None]:
+    loop, scheduler = asyncio._get_running_loop(), running.scheduler
+    task = loop and asyncio.current_task()
+    if task:
+        asyncio._leave_task(loop, task)
+    asyncio._set_running_loop(None)
+    running.scheduler = None
+    try:
+        yield
+    finally:
+        running.scheduler = scheduler
+        asyncio._set_running_loop(loop)
+        if task:
+            asyncio._enter_task(loop, task)
+
+
+class _RestReporter:
+    """Tells a parent on virtual time when this worker only waits for messages."""
+
+    def __init__(self, program: Program, wire: Wire) -> None:
+        self._program = program
+        self._wire = wire
+        self._reported = -1
+        self.is_alive, self.on_stop = program.is_alive, program.on_stop
+        program.scheduler.lifetime = self
+
+    def on_quiet(self) -> bool:
+        if self._program.on_quiet():
+            return True
+        scheduler, scope = self._program.scheduler, worker_scope()
+        is_busy = scheduler.timers.referenced or scheduler.in_flight or scheduler.frames.requests
+        if scope and scope._received != self._reported and not is_busy and self.is_alive():
+            self._reported = scope._received
+            self._wire.put(Notice("resting", self._reported))
+        return False
+
+
+def _take_on_surroundings(start: Start) -> None:
+    multiprocessing.current_process().name = start.name
+    os.chdir(start.folder)
+    if start.environment != os.environ:
+        os.environ.clear()
+        os.environ.update(start.environment)
+    sys.path[:], sys.argv[:] = start.path, start.argv
+    sys.modules["__main__"] = ModuleType("__main__")
+    importlib.invalidate_caches()
+
+
+def _hand_over() -> bool:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(RuntimeError, ValueError):  # it is closed, or a signal came during a write
+            stream.flush()
+    return all(wire.flush() for wire in list(backlogged))
+
+
+def _hand_over_and_stop(number: int, _: object) -> None:
+    """No `finally` block runs, as in Node. If this is a bad moment, the signal comes again."""
+    if _hand_over():
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)

@@ -1,0 +1,90 @@
+"""`WorkerPool.map`: items go out in chunks that grow until each is worth its round trip."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from inspect import isawaitable
+from time import perf_counter
+from typing import Any
+
+from jsloop.promises.promise import Promise
+
+CHUNK_TIME = 0.01  # seconds of a worker's time, which also bounds the wait for the last chunk
+COPY_TIME = 0.002  # seconds that copying one chunk may take from the loop
+LARGEST_CHUNK = 20_000
+GROWTH = 4
+
+
+class Mapping:
+    def __init__(
+        self,
+        run: Callable[..., Promise[Any]],
+        fn: Callable[[Any], Any],
+        items: list[Any],
+        workers: int,
+        chunk_size: int | None,
+        on_end: Callable[[Mapping], None],
+    ) -> None:
+        self._on_end = on_end
+        self._run = functools.partial(run, run_chunk, fn)
+        self._items = items
+        self._results: list[Any] = [None] * len(items)
+        self._lanes = 2 * workers  # a chunk in hand, and one that is ready for each worker
+        self._fixed_size = chunk_size
+        self._size = 1
+        self._sent = 0
+        self._missing = len(items)
+        self.promise, self._resolve, self._reject = Promise[list[Any]].with_resolvers()
+
+    def start(self) -> None:
+        self._finish_if_complete()
+        for _ in range(self._lanes):
+            self._send()
+
+    def _send(self) -> None:
+        start, left = self._sent, len(self._items) - self._sent
+        if left <= 0:
+            return
+        self._sent += self._fixed_size or max(1, min(self._size, left // self._lanes))
+        began = perf_counter()
+        answer = self._run(self._items[start : self._sent])
+        answer.then(functools.partial(self._store, start, perf_counter() - began), self._fail)
+
+    def _store(self, start: int, copy_time: float, answer: tuple[list[Any], float]) -> None:
+        results, work_time = answer
+        self._results[start : start + len(results)] = results
+        self._missing -= len(results)
+        self._finish_if_complete()
+        # A slow copy of a short chunk is the function's own cost, which more items only spread.
+        copy_load = copy_time / COPY_TIME if len(results) > GROWTH**3 else 0
+        load = max(work_time / CHUNK_TIME, copy_load, 1 / GROWTH)
+        self._size = min(int(len(results) / load), LARGEST_CHUNK)
+        self._send()
+
+    def _finish_if_complete(self) -> None:
+        if not self._missing:
+            self._resolve(self._results)
+            self._on_end(self)
+
+    def _fail(self, reason: Any) -> None:
+        self._sent = len(self._items)
+        self._reject(reason)
+        self._on_end(self)
+
+
+def run_chunk(fn: Callable[[Any], Any], items: list[Any]) -> Any:
+    """The results and the time they took; or, for an async function, a coroutine of those."""
+    began = perf_counter()
+    first = fn(items[0])
+    if isawaitable(first):
+        return _finish_chunk(fn, items, first, began)
+    # Not `map`, which would take a `StopIteration` from `fn` for the end of the items.
+    return [first, *[fn(item) for item in items[1:]]], perf_counter() - began
+
+
+async def _finish_chunk(fn: Any, items: list[Any], first: Any, began: float) -> Any:
+    results = [await first]
+    for item in items[1:]:
+        results.append(await fn(item))
+    return results, perf_counter() - began

@@ -1,0 +1,68 @@
+"""The inside of a worker: Node's `parentPort` and the web's `self` in one."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections import deque
+from typing import Any, ClassVar
+
+from jsloop.core.scheduler import current
+from jsloop.workers.endpoint import Endpoint, Notice
+from jsloop.workers.parcels import Packed, unpack
+from jsloop.workers.wire import Wire
+
+
+def worker_scope() -> WorkerScope | None:
+    """This worker's scope, or None in a process that is no `Worker`."""
+    return WorkerScope._this
+
+
+class WorkerScope(Endpoint):
+    _this: ClassVar[WorkerScope | None] = None
+
+    def __init__(self, wire: Wire, name: str, data: Packed) -> None:
+        super().__init__(deque())
+        self.name = name
+        self._send = wire.put
+        self._wire = wire
+        self._data = data
+        self._received = 0
+        WorkerScope._this = self
+        wire.listen(self._scheduler, self, stays_open=True)
+
+    @functools.cached_property
+    def worker_data(self) -> Any:
+        # Unpacked on first use, by when a script has defined the classes that it shares.
+        data, self._data = self._data, b""
+        return unpack(data)
+
+    def close(self) -> None:
+        """In Node mode, stop sending and receiving. In browser mode, end after this task."""
+        scheduler = current()
+        if self._in_node:
+            self._can_receive = False
+            self._inbox.clear()
+            self._end()
+        else:
+            job = scheduler.job("close", sys.exit, 0, context=None)
+            scheduler.tasks.post(job, scheduler.tasks.continuations["user-blocking"])
+            scheduler.replan()
+
+    def __repr__(self) -> str:
+        return f"<WorkerScope {self.name!r}>"
+
+    def receive(self, items: list[Packed | Notice]) -> None:
+        self._received += len(items)
+        if self._can_receive:
+            self._receive(items)
+
+    def hang_up(self) -> None:
+        """The parent has gone, and the fork server is about to end this process."""
+
+    def _move_to_running_loop(self) -> None:
+        if self._hold is not None:
+            self._hold.release()
+        self._scheduler, self._hold, self._scheduled = current(), None, 0
+        self._wire.listen(self._scheduler, self, stays_open=True)
+        self._listeners_changed("message")

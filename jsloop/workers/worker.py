@@ -1,0 +1,201 @@
+"""`Worker`: a script or function that runs on a loop of its own, in a process of its own."""
+
+from __future__ import annotations
+
+import os
+import reprlib
+from collections import deque
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import Any
+
+from jsloop.core.callbacks import name_of, not_callable
+from jsloop.core.holds import Hold
+from jsloop.platform.events import Event, EventHandler
+from jsloop.promises.promise import Promise
+from jsloop.workers.clone import pack
+from jsloop.workers.endpoint import Endpoint, Notice
+from jsloop.workers.errors import death
+from jsloop.workers.parcels import Packed
+from jsloop.workers.process import Assignment, WorkerProcess
+
+
+class ErrorEvent(Event):
+    def __init__(self, type: str, error: BaseException) -> None:
+        super().__init__(type, cancelable=True)
+        self.error = error
+        self.message = f"{error.__class__.__name__}: {error}"
+
+
+class Worker(Endpoint):
+    """Runs a script, or `target(scope)`. Its events are `online`, `message`, `error` and `exit`."""
+
+    onerror = EventHandler()
+
+    def __init__(
+        self,
+        target: str | os.PathLike[str] | Callable[..., object],
+        worker_data: Any = None,
+        name: str | None = None,
+        *,
+        transfer: Iterable[object] = (),
+    ) -> None:
+        super().__init__(deque())
+        work: str | Packed
+        if isinstance(target, str | os.PathLike):
+            work = os.path.abspath(target)
+            self.name = name or os.path.basename(work)
+        elif callable(target):
+            work = pack(target, is_leaving=True, takes_closures=True)
+            self.name = name or name_of(target)
+        elif hasattr(target, "cr_frame"):
+            raise not_callable("Worker", target)
+        else:
+            raise TypeError(
+                f"Worker() needs a script's path or a function, not {reprlib.repr(target)}"
+            )
+        self.exit_code: int | None = None
+        self._notices = 0  # in the inbox, where they do not wait for messages that nobody wants
+        self._forced_code: int | None = None  # set by `terminate()`
+        self._is_muted = False
+        self._exited = Promise[int].with_resolvers()
+        self._sent = 0
+        self._busy: Hold | None = None
+        is_virtual = self._scheduler.clock.is_virtual
+        assignment = Assignment(work, pack(worker_data, transfer, is_leaving=True), is_virtual)
+        self._process = WorkerProcess(self._scheduler, self, assignment, self.name)
+        self._send = self._send_and_count if is_virtual else self._process.wire.put
+        self._update_hold()
+        self._hold_time()
+
+    @property
+    def pid(self) -> int | None:
+        """The worker's process id, from when it is online."""
+        return self._process.pid
+
+    @property
+    def exited(self) -> Promise[int]:
+        """The exit code, after the `exit` event."""
+        return self._exited.promise
+
+    def terminate(self) -> Promise[int | None]:
+        """Stop the worker wherever it is. Gives its exit code, or None if it had exited."""
+        if self.exit_code is not None:
+            return Promise.resolve()
+        if self._forced_code is None:
+            if not self._process.is_online:
+                self._process.wire.read()  # a parent that was busy may not have heard yet
+            self._forced_code = int(self._process.is_online)
+            self._stop_posting()
+            if self._in_node and self._process.is_online:
+                self._process.terminate()
+            else:
+                self._mute()
+                self._process.kill()
+        self.ref()
+        self._hold_time()
+        return self.exited
+
+    def __repr__(self) -> str:
+        state = "running" if self.exit_code is None else f"exited with {self.exit_code}"
+        return f"<Worker {self.name!r} {state}>"
+
+    def _label(self) -> str:
+        return self.name
+
+    def _keeps_alive(self) -> bool:
+        return True
+
+    def _update_hold(self) -> None:
+        super()._update_hold()
+        if self._hold is None:
+            self._let_time_pass()
+
+    def _send_and_count(self, item: Packed | Notice) -> None:
+        self._sent += 1
+        self._hold_time()
+        self._process.wire.put(item)
+
+    def _hold_time(self) -> None:
+        if self._busy is None and self._hold is not None and self._scheduler.clock.is_virtual:
+            self._busy = Hold(self._scheduler, "busy worker", self.name, in_flight=True)
+
+    def _let_time_pass(self) -> None:
+        if self._busy is not None:
+            self._busy.release()
+            self._busy = None
+
+    def _receive(self, items: Iterable[Packed | Notice]) -> None:
+        if not self._is_muted:
+            super()._receive(items)
+
+    def _act_at_once(self, notice: Notice) -> bool:
+        if notice.kind == "resting":
+            if notice.value == self._sent and self._forced_code is None:
+                self._let_time_pass()
+            return True
+        self._notices += _is_about_the_worker(notice)
+        return super()._act_at_once(notice)
+
+    def _can_deliver(self) -> bool:
+        if super()._can_deliver():
+            return True
+        if not self._notices:
+            return False
+        inbox = self._inbox
+        newest_first = (i for i, each in enumerate(reversed(inbox)) if _is_about_the_worker(each))
+        position = -1 - next(islice(newest_first, self._notices - 1, None))
+        notice = inbox[position]
+        del inbox[position]
+        inbox.appendleft(notice)
+        return True
+
+    def _mute(self) -> None:
+        self._is_muted = True
+        ending = [self._inbox[-1]] if self._process.has_exited and self._notices else []
+        self._inbox.clear()
+        self._inbox += ending
+        self._notices = len(ending)
+
+    def _on_exit(self, code: int) -> None:
+        if self._forced_code == 0 or (self._forced_code and code < 0):
+            code = self._forced_code
+        super()._receive([Notice("exit", code)])
+
+    def _on_notice(self, notice: Notice) -> None:
+        self._notices -= _is_about_the_worker(notice)
+        if notice.kind == "online":
+            self._emit("online")
+        elif notice.kind == "exit":
+            self._finish(notice.value)
+        elif notice.kind in ("error", "fatal"):
+            self._on_error(notice.value.rebuild(), is_fatal=notice.kind == "fatal")
+        else:
+            super()._on_notice(notice)
+
+    def _on_error(self, error: BaseException, is_fatal: bool) -> None:
+        is_handled = "error" in self._subscriptions
+        if is_fatal:
+            self._failure = error
+            is_handled = is_handled or bool(self._iterators)
+        if "error" in self._subscriptions:
+            self._emit("error", error)
+        if "error" in self._listeners:
+            self._fire(event := ErrorEvent("error", error))
+            is_handled = is_handled or self._in_node or event.default_prevented
+        if not is_handled:
+            error.add_note(f"Raised in the worker {self.name!r}, and no listener dealt with it.")
+            self._scheduler.fail(error)
+
+    def _finish(self, code: int) -> None:
+        self.exit_code = code
+        self._stop_posting()
+        if code < 0 and self._failure is None:
+            self._failure = death(code)
+        self._emit("exit", code)
+        self._end()
+        self._exited.resolve(code)
+
+
+def _is_about_the_worker(item: Packed | Notice) -> bool:
+    return type(item) is Notice and item.kind in ("online", "error", "fatal", "exit")
