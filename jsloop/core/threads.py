@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import threading
 import time
+import weakref
 
 from jsloop.core.scheduler import Scheduler
 
 # These only ever act on work that a `Hold` accounts for. Threads that jsloop starts say so.
-_ACCOUNTED_FOR = ("asyncio_", "jsloop")
+_ACCOUNTED_FOR_NAMES = ("asyncio_", "jsloop")
+accounted_for: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
 
 def other_threads() -> list[threading.Thread]:
     """The threads that might call into this one's loop unannounced."""
     this = threading.current_thread()
-    others = (thread for thread in threading.enumerate() if thread is not this)
-    return [thread for thread in others if not thread.name.startswith(_ACCOUNTED_FOR)]
+    return [
+        thread
+        for thread in threading.enumerate()
+        if not (
+            thread is this
+            or thread.name.startswith(_ACCOUNTED_FOR_NAMES)
+            or thread in accounted_for
+        )
+    ]
 
 
 class RealAlarm:
@@ -25,6 +34,7 @@ class RealAlarm:
         self._scheduler = scheduler
         self._timer: threading.Timer | None = None
         self._due = float("inf")
+        self.rings = 0
         scheduler.closers.append(self._cancel)
 
     def set(self, seconds: float) -> None:
@@ -42,6 +52,7 @@ class RealAlarm:
 
     def _ring(self) -> None:
         self._due = float("inf")
+        self.rings += 1
         self._scheduler.wake()
 
     def _cancel(self) -> None:

@@ -1,0 +1,272 @@
+"""The virtual clock: its verbs, and what it does whenever the loop would sleep."""
+
+from __future__ import annotations
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from jsloop.core.clock import MILLISECOND, NEVER, SECOND, Clock, Delay, nanoseconds
+from jsloop.core.errors import Halt
+from jsloop.core.holds import Hold
+from jsloop.core.scheduler import Scheduler, current
+from jsloop.core.timers import Timeout
+from jsloop.promises.promise import Promise, Resolvers
+from jsloop.virtual.errors import ClockError, never_advanced, not_in_use, runaway
+from jsloop.virtual.real_work import RealWork
+from jsloop.virtual.results import Results
+
+RUNAWAY_LIMIT = 100_000
+LAST_STEPS = 100
+TURNS_PER_RESULT = 100  # on a loop that is never quiet
+# A program that spins until the time changes would spin for ever, so for it time creeps.
+SPINS_BEFORE_CREEP = 100_000
+CREEP_PER_READ = MILLISECOND // 10
+CREEP_PER_TURN = MILLISECOND // 100
+SPINS_BEFORE_STALL = 2_000_000
+
+# Per context, so that many callbacks which read the time once each do not pass for a spin.
+_reads: ContextVar[tuple[int, int]] = ContextVar("jsloop.clock_reads", default=(-1, 0))
+
+
+class _Move(NamedTuple):
+    steps: Iterator[None]  # yields whenever the loop has to run what has come due
+    limit: int | None  # None for a move that has an end of its own
+    outcome: Resolvers[float]
+    hold: Hold
+
+
+class VirtualClock(Clock):
+    """With `auto`, jumps ahead whenever the loop would sleep. The verbs move it by hand.
+
+    Each verb gives a promise of `performance.now()` at its end. `patience` is how many real
+    milliseconds time stands still for real work, such as a thread or a request.
+    """
+
+    is_virtual = True
+
+    def __init__(self, auto: bool = True, *, patience: Delay = 2000) -> None:
+        if not isinstance(auto, bool):
+            raise TypeError(f"auto must be True or False, not {auto!r}; the time starts at 0")
+        self.auto = auto
+        self.now = lambda: self._time
+        self._time = 0
+        self._patience = nanoseconds(patience) / SECOND
+        self._scheduler: Scheduler = None  # type: ignore[assignment]
+        self._moves: deque[_Move] = deque()
+        self._busy_turns = 0
+        self._notes_origins = False
+
+    def tick(self, delay: Delay) -> Promise[float]:
+        """Advance by `delay` ms, running each timer on the way at its own due time."""
+        return self._move("tick", self._advance_by(_duration(delay)))
+
+    def next(self) -> Promise[float]:
+        """Run what is due now; if nothing is, advance to the next timer or frame and run that."""
+        scheduler = self._scheduler_for("next")
+        is_due = scheduler.has_tasks() or scheduler.next_due() <= self._time
+        return self._move("next", itertools.islice(self._advance_to(NEVER - 1), 0 if is_due else 1))
+
+    def run_all(self, limit: int = RUNAWAY_LIMIT) -> Promise[float]:
+        """Advance until no timer is left. Fails with `ClockError` after `limit` steps."""
+        if type(limit) is not int or limit < 1:
+            raise ValueError(f"limit must be a whole number of steps, 1 or more, not {limit!r}")
+        return self._move("run_all", self._run_all(limit), limit)
+
+    def run_to_frame(self) -> Promise[float]:
+        """Advance to the time of the next frame, and run it."""
+        return self._move("run_to_frame", self._run_to_frame())
+
+    def jump(self, delay: Delay) -> Promise[float]:
+        """Leap ahead as a machine does that slept: each overdue timer runs once, late."""
+        return self._move("jump", self._jump(_duration(delay)))
+
+    def count_timers(self) -> int:
+        """How many timers, immediates, tasks, frame and idle requests are pending."""
+        if not self.is_in_use():
+            return 0
+        scheduler = self._scheduler
+        queued = sum(
+            getattr(job, "is_current", False) or getattr(job, "callback", None) is not None
+            for job in itertools.chain(scheduler.immediates, scheduler.tasks)
+        )
+        idle = sum(request.timeout is None for request in scheduler.idle.requests)  # or a timer
+        timers = sum(
+            isinstance(each, Timeout) or bool(each.keeps_alive) for each in scheduler.timers
+        )
+        return queued + idle + timers + len(scheduler.frames.requests)
+
+    def real_work(self) -> AbstractContextManager[None]:
+        """Inside this block time waits, as for a thread: for raw sockets, which it cannot see."""
+        return Hold(self._scheduler_for("real_work"), "real work", in_flight=True)
+
+    def attach(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._moves.clear()
+        self._real_work = RealWork(scheduler, self._patience)
+        self._results = Results(scheduler, self._patience)
+
+    def is_in_use(self) -> bool:
+        return self._scheduler is not None and not self._scheduler.loop.is_closed()
+
+    def read(self) -> int:
+        at, count = _reads.get()
+        if at != self._time:
+            count = 0
+        elif count >= SPINS_BEFORE_CREEP:
+            self._time += CREEP_PER_READ
+        _reads.set((self._time, count + 1))
+        return self._time
+
+    def run_in_executor(self, start: Callable[..., Any], *job: Any) -> Any:
+        return self._results.run_in_executor(start, *job)
+
+    def when_done(self, future: Future[Any], callback: Callable[[Any], object]) -> None:
+        self._results.when_done(future, callback)
+
+    def skip_wait(self) -> bool:
+        scheduler = self._scheduler
+        if scheduler.host.is_stopping:
+            return False
+        due = scheduler.next_due()
+        if due <= self._time:
+            self.note_busy_turn()
+            return True
+        self._busy_turns = 0
+        if self._results.line and self._results.deliver_next():
+            return True
+        if self._moves:
+            return self._real_work.lets_time_pass(due, 0) and self._step()
+        if due == NEVER:
+            return False
+        if self.auto or scheduler.is_closing:
+            if not self._real_work.lets_time_pass(due, due - self._time):
+                return False
+            self._time = due
+            return True
+        if self._real_work.has_stalled():
+            raise Halt(never_advanced(scheduler))
+        return False
+
+    def note_busy_turn(self) -> None:
+        self._busy_turns = turns = self._busy_turns + 1
+        if turns % TURNS_PER_RESULT == 0 and self._results.line:
+            self._results.deliver_next(blocking=True)
+        if self._moves:
+            self._move_despite_spin(turns)
+        elif turns <= SPINS_BEFORE_CREEP:
+            return
+        elif self.auto:
+            if self._real_work.wait_before(self._time + CREEP_PER_TURN, CREEP_PER_TURN) <= 0:
+                self._time += CREEP_PER_TURN
+        elif turns % SPINS_BEFORE_STALL == 0 and self._scheduler.next_due() != NEVER:
+            raise Halt(never_advanced(self._scheduler))
+
+    def _scheduler_for(self, verb: str) -> Scheduler:
+        if current() is not self._scheduler:
+            raise not_in_use(verb)
+        return self._scheduler
+
+    def _move(self, verb: str, steps: Iterator[None], limit: int | None = None) -> Promise[float]:
+        hold = Hold(self._scheduler_for(verb), f"clock.{verb}")
+        move = _Move(steps, limit, Promise.with_resolvers(), hold)
+        if not self._moves:
+            self._busy_turns = 0
+        self._moves.append(move)
+        return move.outcome.promise
+
+    def _move_despite_spin(self, turns: int) -> None:
+        limit = self._moves[0].limit
+        if limit is None:
+            if turns > SPINS_BEFORE_CREEP and turns % TURNS_PER_RESULT == 0:
+                self._step()  # the spin may well be waiting for a timer
+            return
+        limit = max(limit, RUNAWAY_LIMIT)
+        if turns == limit - LAST_STEPS:
+            self._note_origins()
+        elif turns > limit:
+            self._finish_move(runaway(self._scheduler, f"{limit:,} turns without a pause"))
+
+    def _note_origins(self) -> None:
+        """Only near its limit does a runaway pay for the lines that its error has to name."""
+        if self._scheduler.watch is None:
+            self._notes_origins = True
+            self._scheduler.track_origins(True)
+
+    def _step(self) -> bool:
+        try:
+            next(self._moves[0].steps)
+        except StopIteration:
+            self._finish_move(None)
+        except ClockError as error:
+            self._finish_move(error)
+        return True
+
+    def _finish_move(self, error: ClockError | None) -> None:
+        move = self._moves.popleft()
+        move.hold.release()
+        self._busy_turns = 0
+        if self._notes_origins:
+            self._notes_origins = False
+            self._scheduler.track_origins(False)
+        if error is None:
+            move.outcome.resolve(self._scheduler.timestamp(self._time))
+        else:
+            move.outcome.reject(error)
+        self._scheduler.checkpoint()
+
+    def _advance_to(self, end: int) -> Iterator[None]:
+        while (due := self._scheduler.next_due()) <= end:
+            self._time = max(self._time, due)
+            yield
+
+    def _advance_by(self, duration: int) -> Iterator[None]:
+        end = self._time + duration
+        yield from self._advance_to(end)
+        self._time = max(self._time, end)
+
+    def _run_to_frame(self) -> Iterator[None]:
+        yield from self._advance_by(self._scheduler.frames.upcoming() - self._time)
+
+    def _jump(self, duration: int) -> Iterator[None]:
+        self._time += duration
+        yield
+
+    def _run_all(self, limit: int) -> Iterator[None]:
+        scheduler = self._scheduler
+        for step, _ in enumerate(_while_timers_are_left(scheduler)):
+            if step == limit:
+                raise runaway(scheduler, f"{limit:,} steps")
+            if step >= limit - LAST_STEPS:
+                self._note_origins()
+            self._time = scheduler.next_due()
+            yield
+
+
+def _while_timers_are_left(scheduler: Scheduler) -> Iterator[None]:
+    """An unref'd interval is meant to go on for ever, so it does not count."""
+    last: Timeout | None = None  # kept, as looking through all timers at each step would be slow
+    while True:
+        if not (
+            scheduler.timers.referenced or scheduler.frames.requests or scheduler.idle.requests
+        ):
+            if last is None or last.due is None:
+                timers = scheduler.timers
+                once = (each for each in timers if isinstance(each, Timeout) and not each.repeats)
+                last = max(once, key=lambda timer: timer.due or 0, default=None)
+            if last is None:
+                return
+        yield
+
+
+def _duration(delay: Delay) -> int:
+    duration = nanoseconds(delay)
+    negative = delay < timedelta(0) if isinstance(delay, timedelta) else not (delay or 0) >= 0
+    if negative:
+        raise ValueError(f"a clock only moves forward, so it cannot advance by {delay!r}")
+    return duration

@@ -1,0 +1,72 @@
+"""What a virtual clock says instead of hanging."""
+
+from __future__ import annotations
+
+import asyncio
+import heapq
+import itertools
+from collections.abc import Iterator
+
+from jsloop.core.clock import SECOND
+from jsloop.core.holds import Resource
+from jsloop.core.resources import describe_timer, resources_of
+from jsloop.core.scheduler import Scheduler
+from jsloop.core.timers import Deadline, Timeout
+
+MOST_LISTED = 8
+
+
+class ClockError(RuntimeError):
+    """A virtual clock was asked to run timers that never end, or was never asked at all."""
+
+
+def runaway(scheduler: Scheduler, extent: str) -> ClockError:
+    return ClockError(
+        f"the clock gave up after {extent}, as something keeps scheduling itself. Clear it, "
+        f"advance by a fixed time with tick(ms), or raise the limit. Pending:{_listed(scheduler)}"
+    )
+
+
+def never_advanced(scheduler: Scheduler) -> ClockError:
+    return ClockError(
+        "the program is waiting, and nobody advances the manual clock. Call "
+        f"`await clock.tick(ms)` before you await a timer's result. Pending:{_listed(scheduler)}"
+    )
+
+
+def not_in_use(verb: str) -> ClockError:
+    return ClockError(
+        f"clock.{verb}() was called on a loop that does not use this clock. "
+        "Pass it in: jsloop.run(main, clock=clock)."
+    )
+
+
+def _listed(scheduler: Scheduler) -> str:
+    likeliest = itertools.islice(_likeliest_first(scheduler), MOST_LISTED)
+    return "".join(f"\n  {resource}" for resource in dict.fromkeys(likeliest))
+
+
+def _likeliest_first(scheduler: Scheduler) -> Iterator[Resource]:
+    """What runs next is the likely cause, however many other timers there are."""
+    timers = {timer: describe_timer(timer) for timer in scheduler.timers}
+    descriptions = set(timers.values())
+    others = [
+        resource
+        for resource in resources_of(scheduler)
+        if resource not in descriptions and not resource.kind.startswith("clock.")
+    ]
+    yield from others[: MOST_LISTED // 2]
+    for timer in heapq.nsmallest(MOST_LISTED, filter(_is_telling, timers), key=_due):
+        yield timers[timer]
+    yield from others[MOST_LISTED // 2 :]
+
+
+def _is_telling(timer: Timeout | Deadline) -> bool:
+    """The timer of an `asyncio.sleep` has no line of the user's. Its task, listed too, has."""
+    if isinstance(timer, Timeout):
+        return True
+    return getattr(timer._callback, "__module__", None) != asyncio.futures.__name__
+
+
+def _due(timer: Timeout | Deadline) -> float:
+    return timer.when() * SECOND if isinstance(timer, Deadline) else timer.due or 0

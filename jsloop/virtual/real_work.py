@@ -1,0 +1,133 @@
+"""Threads, files, requests, subprocesses and worker calls: what virtual time cannot skip.
+
+Time stands still while any is in flight. But the work may itself be waiting for a timer, so
+after the clock's patience time runs on, at the real rate. A timeout therefore never beats work
+that it would not have beaten on the real clock. All times here are real seconds.
+"""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+import weakref
+from concurrent.futures.thread import _threads_queues
+
+from jsloop.core.clock import SECOND
+from jsloop.core.scheduler import Scheduler
+from jsloop.core.threads import RealAlarm, other_threads
+
+THREAD_CHECK = 0.005  # a thread does not say when it ends
+LONGEST_FREEZE = 5  # in patiences: new work renews the patience, but a polling loop is endless
+STALL_CHECKS = 10  # in one patience
+
+
+class RealWork:
+    def __init__(self, scheduler: Scheduler, patience: float) -> None:
+        self._scheduler = scheduler
+        self._patience = patience
+        self._freeze: _Freeze | None = None
+        # When each thread stops counting. Those that are busy already do not work for this loop.
+        self._ignored_from = weakref.WeakKeyDictionary(
+            dict.fromkeys(filter(_is_busy, threading.enumerate()), 0.0)
+        )
+        self._watches_threads = False
+        self._stalled_for = self._last_look = 0.0
+        self._rings = 0
+
+    def lets_time_pass(self, due: int, duration: int) -> bool:
+        """Whether time may move by `duration`, to `due`. If not, the loop is woken when it may."""
+        remaining = self.wait_before(due, duration)
+        if remaining > 0:
+            check = THREAD_CHECK if self._watches_threads else remaining
+            self._scheduler.service(RealAlarm).set(min(remaining, check))
+            return False
+        # A thread may have called in, and ended, since the scheduler last looked.
+        return not self._scheduler.host_busy
+
+    def wait_before(self, due: int, duration: int) -> float:
+        work = self._newest_work()
+        if not work:
+            self._freeze = None
+            return 0
+        if self._freeze is None:
+            self._freeze = _Freeze(self._patience)
+        return self._freeze.remaining(work, due, duration / SECOND)
+
+    def has_stalled(self) -> bool:
+        """Whether a program whose clock stands still has waited in vain for anything real."""
+        scheduler = self._scheduler
+        if self._newest_work():
+            allowed = self._patience * LONGEST_FREEZE
+        elif scheduler.host.watches_io or scheduler.holds or other_threads():
+            allowed = self._patience
+        else:
+            return not scheduler.host_busy
+        alarm, now = scheduler.service(RealAlarm), time.monotonic()
+        step = self._patience / STALL_CHECKS
+        if alarm.rings == self._rings:  # so something else woke the loop: a sign of life
+            self._stalled_for = 0
+        else:  # at most a step, or one long callback would pass for a stall
+            self._stalled_for += min(step, now - self._last_look)
+        self._rings, self._last_look = alarm.rings, now
+        alarm.set(step)
+        return self._stalled_for >= allowed
+
+    def _newest_work(self) -> list[object]:
+        """Enough of what is in flight to tell whether any of it is new."""
+        scheduler = self._scheduler
+        work: list[object] = self._working_threads() if threading.active_count() > 1 else []
+        self._watches_threads = bool(work)
+        if scheduler.in_flight:
+            work.append(next(reversed(scheduler.in_flight)))
+        elif scheduler.host.watches_io and scheduler.host.runs_subprocess():
+            work.append("subprocess")
+        return work
+
+    def _working_threads(self) -> list[object]:
+        now = time.monotonic()
+        working: list[object] = []
+        for thread in other_threads():
+            if thread not in self._ignored_from:
+                # A daemon that outlasts the patience is a server, and is not meant to end.
+                is_daemon = thread.daemon and thread not in _threads_queues
+                self._ignored_from[thread] = now + (self._patience if is_daemon else float("inf"))
+            if now < self._ignored_from[thread] and _is_busy(thread):
+                working.append(thread)
+        return working
+
+
+class _Freeze:
+    """One unbroken stretch of real work."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._thaw = time.monotonic()
+        self._latest_thaw = self._thaw + patience * LONGEST_FREEZE
+        self._seen: set[object] = set()
+        self._awaited_since: dict[int, float] = {}
+
+    def remaining(self, work: list[object], due: int, duration: float) -> float:
+        now = time.monotonic()
+        if now < self._latest_thaw and not self._seen.issuperset(work):
+            self._seen.update(work)
+            self._thaw = min(now + self._patience, self._latest_thaw)
+        if not duration:
+            return self._thaw - now
+        # Counted for each due time, so that a new timer gains nothing from the wait before it.
+        since = self._awaited_since.setdefault(due, now)
+        remaining = max(self._thaw, since) + duration - now
+        if remaining <= 0:
+            self._awaited_since.clear()
+        return remaining
+
+
+def _is_busy(thread: threading.Thread) -> bool:
+    """Any thread is, but one of a `ThreadPoolExecutor` that waits for its next job."""
+    queue = _threads_queues.get(thread)
+    if queue is None or not queue.empty():
+        return True
+    frame = sys._current_frames().get(thread.ident or 0)
+    if frame is None:
+        return False
+    return frame.f_code.co_name != "_worker" or frame.f_locals.get("work_item") is not None
