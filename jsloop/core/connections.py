@@ -28,6 +28,7 @@ class Connections:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._transports: dict[Any, Place | None] = {}
+        self._processes: list[Any] = []
         self._changes = 0
         self._subclasses: dict[type, type] = {}
         self.servers: weakref.WeakKeyDictionary[Any, Place] = weakref.WeakKeyDictionary()
@@ -49,6 +50,8 @@ class Connections:
 
     def add(self, transport: Any, place: Place | None) -> None:
         if not in_background.get():
+            if _is_process(transport) and transport not in self._transports:
+                self._processes.append(transport)
             self._transports[transport] = place
             self._note_change()
 
@@ -63,7 +66,8 @@ class Connections:
                 yield Resource("subprocess" if _is_process(transport) else "connection", "", place)
 
     def runs_subprocess(self) -> bool:
-        return any(_is_process(each) and _is_open(each) for each in self._transports)
+        """Virtual time asks before each step, so this does not go through every connection."""
+        return any(map(_is_open, self._processes))
 
     def _note_change(self) -> None:
         """Forget closed transports, rarely enough that each costs constant time."""
@@ -71,6 +75,7 @@ class Connections:
         if 2 * self._changes >= len(self._transports):
             self._changes = 0
             self._transports = {t: place for t, place in self._transports.items() if _is_open(t)}
+            self._processes = list(filter(_is_open, self._processes))
 
     def _wrap_instance(self, protocol: Any) -> None:
         attributes = vars(protocol)
@@ -145,5 +150,5 @@ def _is_open(transport: Any) -> bool:
         return any(pipe is not None and not pipe.is_closing() for pipe in pipes)
     try:
         return not transport.is_closing() or transport.get_write_buffer_size() > 0
-    except AttributeError:  # a read pipe has no buffer, and a closed TLS transport no longer has
-        return False
+    except (AttributeError, NotImplementedError):
+        return False  # a read pipe has no buffer, and a closed TLS transport no longer has
