@@ -1,0 +1,67 @@
+"""Predict what a program prints, run it, and read why: JavaScript beside Python."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from jsloop.cli.script import UsageError
+from jsloop.teach.course.catalogue import BUILT_IN, Course, read_course
+from jsloop.teach.course.lesson import Lesson, LessonError
+from jsloop.teach.course.session import Session, show
+from jsloop.teach.course.terminal import Screen
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "lesson",
+        nargs="?",
+        metavar="LESSON",
+        help="a lesson's number or name, or the path of a folder of your own lessons",
+    )
+    parser.add_argument(
+        "--course", type=Path, metavar="DIR", help="take LESSON from this folder of lessons"
+    )
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--list", action="store_true", help="list the lessons")
+    instead.add_argument(
+        "--html", type=Path, metavar="DIR", help="write the course as a static site"
+    )
+
+
+def execute(options: argparse.Namespace) -> int:
+    try:
+        _learn(options, *_select(options.lesson, options.course))
+    except LessonError as error:
+        raise UsageError(str(error)) from None
+    return 0
+
+
+def _select(wanted: str | None, folder: Path | None) -> tuple[Course, Lesson | None]:
+    course = read_course(folder or BUILT_IN)
+    if wanted is None:
+        return course, None
+    # A folder that happens to share a lesson's name is meant only if it is written as a path.
+    is_path = Path(wanted).name != wanted or (os.path.isdir(wanted) and not course.called(wanted))
+    if folder is not None or not is_path:
+        return course, course.find(wanted)
+    course = read_course(Path(wanted))
+    return course, course.lessons[0] if len(course.lessons) == 1 else None
+
+
+def _learn(options: argparse.Namespace, course: Course, lesson: Lesson | None) -> None:
+    if options.html is not None:
+        from jsloop.teach.course.site import write_site
+
+        index = write_site(Course(course.title, [lesson]) if lesson else course, options.html)
+        print(f"Wrote the course. Open {index}")
+    elif options.list:
+        Screen().contents(course)
+    elif sys.stdin.isatty() and sys.stdout.isatty():
+        Session(course).start(lesson)
+    elif lesson is not None:
+        show(course, lesson)
+    else:
+        Screen().contents(course)

@@ -1,0 +1,1 @@
+"""`jsloop learn`: reading lessons, running them, and asking what they print."""

@@ -1,0 +1,69 @@
+// Collects a guess as a string of letters. The page holds every first mistake, ready explained.
+"use strict";
+
+const $ = (selector) => document.querySelector(selector);
+const { end, mistakes } = JSON.parse($("#quiz-data").textContent);
+const choices = new Map([...$("#choices").children].map((button) => [button.value, button]));
+let guess = "";
+
+function element(tag, ...content) {
+  const made = document.createElement(tag);
+  made.append(...content);
+  return made;
+}
+
+function sentence(text) {
+  return text.split("`").map((part, index) => (index % 2 ? element("code", part) : part));
+}
+
+function setGuess(letters) {
+  guess = letters;
+  const lines = [...guess].map((letter) => choices.get(letter).lastChild.cloneNode(true));
+  $("#guess").replaceChildren(...lines.map((line) => element("li", line)));
+  $("#verdict").replaceChildren();
+  for (const [letter, button] of choices) button.classList.toggle("used", guess.includes(letter));
+  for (const button of $(".actions").children) button.disabled = !guess;
+}
+
+function firstMistake() {
+  const beginnings = [...guess, end].map((_, index) => (guess + end).slice(0, index + 1));
+  return mistakes[beginnings.find((each) => Object.hasOwn(mistakes, each))];
+}
+
+function check() {
+  const mistake = firstMistake();
+  const [position, summary, reasons, step] = mistake ?? [guess.length, "", [], null];
+  [...$("#guess").children].forEach((line, index) => {
+    line.className = index < position ? "right" : index === position ? "wrong" : "";
+  });
+  $("#verdict").className = mistake ? "wrong" : "right";
+  $("#verdict").replaceChildren(
+    element("h3", mistake ? `Not quite. ${summary}` : "Right, every line."),
+    ...reasons.map(([line, verdict, why]) =>
+      element("p", element("b", `"${line}" ${verdict}. `), ...sentence(why)),
+    ),
+  );
+  if (step) {
+    // A fresh frame, since steering the old one would fill the browser's history.
+    const viewer = $("iframe").cloneNode();
+    viewer.src = `viewer.html#step=${step}`;
+    $("iframe").replaceWith(viewer);
+  }
+  $("#answer").open = true;
+  $("#verdict").scrollIntoView({ block: "nearest" });
+}
+
+for (const [letter, button] of choices) button.onclick = () => setGuess(guess + letter);
+$("#check").onclick = check;
+$("#undo").onclick = () => setGuess(guess.slice(0, -1));
+$("#clear").onclick = () => setGuess("");
+
+addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (choices.has(event.key)) choices.get(event.key).click();
+  else if (event.key === "Backspace") $("#undo").click();
+  else if (event.key === "Enter" && event.target === document.body) $("#check").click();
+});
+
+setGuess("");
+$("#quiz").hidden = false;
