@@ -28,8 +28,8 @@ class Event:
         self.type = type
         self.cancelable = cancelable
         self.bubbles = bubbles
-        scheduler = _scheduler_if_any()
-        # As `performance.now()`. An event made on a thread with no loop is stamped when posted.
+        scheduler = running.scheduler or _scheduler_if_any()
+        # As `performance.now()`. One that is posted from another thread is stamped then.
         self.time_stamp = scheduler.timestamp(scheduler.clock.now()) if scheduler else 0.0
 
     def prevent_default(self) -> None:
@@ -47,8 +47,10 @@ class Event:
 
 
 class CustomEvent(Event):
-    def __init__(self, type: str, detail: Any = None, **options: bool) -> None:
-        super().__init__(type, **options)
+    def __init__(
+        self, type: str, detail: Any = None, *, cancelable: bool = False, bubbles: bool = False
+    ) -> None:
+        Event.__init__(self, type, cancelable=cancelable, bubbles=bubbles)
         self.detail = detail
 
 
@@ -115,12 +117,16 @@ class EventTarget:
 
         It gets a task of its own, with a checkpoint after each listener.
         """
+        _checked(event)
         home = self._home
         if home is None or home.loop.is_closed():
             home = _scheduler_if_any() or home or current()
-        _checked(event).time_stamp = home.timestamp(home.clock.now())
         job = home.job(f"{event.type} event", self._dispatch, event, home, context=None)
-        home.call_from_any_thread(home.post, job)
+        if running.scheduler is home:
+            home.post(job)
+        else:
+            event.time_stamp = home.timestamp(home.clock.now())
+            home.call_from_any_thread(home.post, job)
 
     def _dispatch(self, event: Event, as_task_of: Scheduler | None) -> bool:
         if event.current_target is not None:
@@ -208,11 +214,10 @@ def _call_listener(callback: Callback, args: tuple[Any, ...]) -> None:
 
 
 def _run_listener(scheduler: Scheduler, event: Event, listener: _Listener, args: Any) -> None:
-    context, watch = listener.context.copy(), scheduler.watch_asyncio
-    watched = (
-        context if watch is None else watch(f"{event.type} listener", listener.callback, context)
-    )
-    watched.run(_call_listener, listener.callback, args)
+    context: Any = listener.context.copy()
+    if scheduler.watch_asyncio is not None:
+        context = scheduler.watch_asyncio(f"{event.type} listener", listener.callback, context)
+    context.run(_call_listener, listener.callback, args)
     if scheduler.microtasks or scheduler.ticks:
         scheduler.checkpoint()
 

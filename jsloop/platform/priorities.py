@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import Context, copy_context
 from typing import Any, TypeVar, overload
 
 from jsloop.core.callbacks import Callback, not_callable
@@ -21,6 +22,7 @@ from jsloop.scheduling import set_alarm
 T = TypeVar("T")
 
 _FIXED = {priority: Inheritance(priority, None) for priority in PRIORITIES}
+_DEFAULT = _FIXED["user-visible"]
 
 
 class NotAllowedError(RuntimeError):
@@ -98,26 +100,36 @@ class PostedTask(Job):
 
     def run(self, scheduler: Checkpoint) -> None:
         callback, context, promise = self.callback, self.context, self.promise
-        if callback is None or context is None:
+        if callback is None:
             return
         self.callback = None
-        # An abort during the callback's synchronous part has rejected the promise already.
+        if context is None:
+            context = Context()
         try:
             result = context.run(callback)
+            if result is not None:
+                result = scheduler.start_if_async(result, context)
         except STOPS:
             raise
         except BaseException as error:
-            self._leave_signal()
-            if promise._state == PENDING:
+            if self._finish():
                 promise._fail(error, context)
         else:
-            if self.signal is not None or promise._state != PENDING:
-                result = scheduler.start_if_async(result, context)
-                self._leave_signal()
-            if promise._state == PENDING:
+            if self._finish():
                 promise._resolve(result, context)
         if scheduler.microtasks or scheduler.ticks:
             scheduler.checkpoint()
+
+    def _finish(self) -> bool:
+        """Return whether the outcome is still wanted, as it is unless an abort came first."""
+        # Chromium runs the callback's microtasks before it looks at the outcome. Node's
+        # checkpoint would take an async callback's rejection for an unhandled one.
+        loop = self.promise._scheduler
+        if loop.microtasks and loop.mode.name == "browser":
+            loop.checkpoint()
+        if self.signal is not None:
+            self._leave_signal()
+        return self.promise._state == PENDING
 
     def on_abort(self, reason: Any) -> None:
         self.promise._scheduler.call_from_any_thread(self._abort, reason)
@@ -185,14 +197,19 @@ class TaskScheduler:
 
 def _post(api: str, fn: Callback, inheritance: Inheritance | None, delay: float) -> Promise[Any]:
     loop: Scheduler = running.scheduler or wake_current()
-    priority, signal = inheritance or (None, None)
+    priority, signal = _DEFAULT if inheritance is None else inheritance
     if signal is not None and signal.aborted:
         return Promise.reject(signal.reason)
     task = PostedTask()
     task.api = api
     task.callback = fn
     task.referenced = True
-    task.context = loop.capture(api, fn, None if fn is _resume else inheritance)
+    if loop.watch is not None:
+        task.context = loop.capture(api, fn, None if fn is _resume else inheritance)
+    elif fn is not _resume and (inheritance is not None or copy_context()):
+        task.context = loop.capture(api, fn, inheritance)
+    else:
+        task.context = None  # one object fewer for the collector to visit
     task.promise = Promise._pending(loop)
     task.signal = signal
     if delay >= 1:  # the web counts in whole milliseconds

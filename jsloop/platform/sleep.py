@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from typing import Any, TypeVar, overload
 
 from jsloop.core.clock import Delay
+from jsloop.core.scheduler import current
 from jsloop.platform.abort import AbortSignal
 from jsloop.platform.listening import Inbox, Wait
 from jsloop.promises.promise import Promise
@@ -34,7 +35,10 @@ def sleep(
     if not ref:
         timer.unref()
     wait.start(timer.cancel)
-    return wait.promise
+    if signal is None or signal.aborted or current().mode.name != "node":
+        return wait.promise
+    # Node tidies up in a `finally` between two more promises, which takes five ticks in all.
+    return wait.promise.then().finally_(lambda: None).then()
 
 
 def interval(

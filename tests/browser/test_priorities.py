@@ -108,6 +108,14 @@ def test_the_outcome_goes_to_the_promise_alone(page, log, mode):
     assert log == []
 
 
+def test_a_tasks_microtasks_run_before_its_promise_settles(page, log):
+    def task():
+        Promise.resolve().then().then().then(lambda: log("third microtask"))
+
+    page(lambda: scheduler.post_task(task).then(lambda: log("settled")))
+    assert log == ["third microtask", "settled"]
+
+
 @pytest.mark.parametrize("delay", [0, 10**9])
 def test_an_abort_rejects_with_the_raw_reason_and_drops_the_task(page, log, post, stamp, delay):
     def main():
@@ -122,7 +130,7 @@ def test_an_abort_rejects_with_the_raw_reason_and_drops_the_task(page, log, post
 
 
 @in_both_modes
-def test_an_abort_counts_until_the_callbacks_first_await(page, log, mode):
+def test_an_abort_counts_until_the_callbacks_task_is_over(page, log, mode):
     def raising(controller):
         controller.abort("during")
         controller.signal.throw_if_aborted()
@@ -131,7 +139,7 @@ def test_an_abort_counts_until_the_callbacks_first_await(page, log, mode):
         controller.abort("before")
 
     async def after(controller):
-        await Promise.resolve()
+        await jsloop.sleep(1)
         controller.abort("after")
         return "finished"
 

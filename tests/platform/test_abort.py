@@ -111,6 +111,19 @@ def test_an_abort_rejects_a_sleep_and_frees_the_loop(run, when):
     run(main)
 
 
+@pytest.mark.parametrize(("mode", "place"), [("node", 5), ("browser", 0)])
+def test_node_takes_five_more_ticks_to_settle_a_sleep_with_a_signal(run, log, mode, place):
+    async def main():
+        controller = AbortController()
+        sleep(30, signal=controller.signal).catch(lambda: log("caught"))
+        controller.abort()
+        for _ in range(9):
+            log(await jsloop.Promise.resolve("tick"))
+
+    run(main, mode=mode)
+    assert log.index("caught") == place
+
+
 def test_a_finished_sleep_leaves_its_signal(run_virtual):
     class Value:
         pass

@@ -192,15 +192,13 @@ def test_requests_past_the_limit_wait_and_unread_bodies_do_not_count(run, site, 
     assert run(main) == (3, 2)
 
 
-def test_virtual_time_stands_still_for_a_fetch(run_virtual, site, log, monkeypatch):
-    monkeypatch.setattr("jsloop.virtual.PATIENCE", 60)
-
+def test_virtual_time_stands_still_for_a_fetch(run, site, log):
     async def main():
         jsloop.set_timeout(log, 1, "timer")
         response = await fetch(f"{site.url}/raw", "POST", body=bytes(3_000_000))
         log((len(await response.bytes()), jsloop.performance.now()))
 
-    run_virtual(main)
+    run(main, clock=jsloop.VirtualClock(patience=60_000))
     assert log == [(3_000_000, 0), "timer"]
 
 

@@ -63,7 +63,7 @@ class Pool:
             return await (self._session or self._open()).request(
                 request.method,
                 request.address.url,
-                headers=request.headers._lines,
+                headers=request.headers._lines or None,
                 data=request.payload(),
                 skip_auto_headers=("Content-Type",) if is_untyped else None,
                 allow_redirects=False,

@@ -45,7 +45,8 @@ class Transfer:
         outcome = Promise._pending(self.scheduler)
         context = copy_context()
         context.run(in_background.set, True)
-        start_task(self._run(work, outcome), self.scheduler.loop, context)
+        hold = Hold(self.scheduler, "fetch", self._label, in_flight=True)
+        start_task(self._run(work, outcome, hold), self.scheduler.loop, context)
         return outcome
 
     def receive(self, reply: aiohttp.ClientResponse) -> None:
@@ -66,11 +67,10 @@ class Transfer:
             self._finish(task, state, value)
         self.close()
 
-    async def _run(self, work: Callable[[], Awaitable[T]], outcome: Promise[T]) -> None:
+    async def _run(self, work: Callable[[], Awaitable[T]], outcome: Promise[T], hold: Hold) -> None:
         task = asyncio.current_task()
         assert task is not None
         self._steps[task] = outcome
-        hold = Hold(self.scheduler, "fetch", self._label, in_flight=True)
         try:
             self._finish(task, FULFILLED, await work())
         except Exception as error:
