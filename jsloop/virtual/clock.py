@@ -150,7 +150,7 @@ class VirtualClock(Clock):
             self._time = due
             return True
         if self._real_work.has_stalled():
-            raise Halt(never_advanced(scheduler))
+            self._halt()
         return False
 
     def note_busy_turn(self) -> None:
@@ -165,7 +165,11 @@ class VirtualClock(Clock):
             if self._real_work.wait_before(self._time + CREEP_PER_TURN, CREEP_PER_TURN) <= 0:
                 self._time += CREEP_PER_TURN
         elif turns % SPINS_BEFORE_STALL == 0 and self._scheduler.next_due() != NEVER:
-            raise Halt(never_advanced(self._scheduler))
+            self._halt()
+
+    def _halt(self) -> None:
+        self._scheduler.loop.stop()  # uvloop takes another turn, and must not fail in that too
+        raise Halt(never_advanced(self._scheduler))
 
     def _scheduler_for(self, verb: str) -> Scheduler:
         if current() is not self._scheduler:
