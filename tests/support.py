@@ -7,6 +7,8 @@ import time
 
 import pytest
 
+from jsloop.core.scheduler import current
+
 BACKENDS = ["asyncio"] if sys.platform == "win32" else ["uvloop", "asyncio"]
 
 in_both_modes = pytest.mark.parametrize("mode", ["node", "browser"])
@@ -17,6 +19,11 @@ def spin(milliseconds):
     end = time.perf_counter() + milliseconds / 1000
     while time.perf_counter() < end:
         pass
+
+
+def block(milliseconds):
+    """What `spin` does, in virtual time."""
+    current().clock._time += round(milliseconds * 1_000_000)
 
 
 def write_script(folder, source, name="script.py"):
