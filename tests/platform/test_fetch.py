@@ -76,6 +76,7 @@ def test_a_body_that_is_cut_short_rejects(run, site):
         ({"headers": {"X-Name": "a\r\nX-Other: b"}}, "line break"),
         ({"headers": {"Bad name": "a"}}, "not a valid header name"),
         ({"headers": {"X-Name": None}}, "must be text"),
+        ({"method": "PUT", "body": "é", "headers": {"Content-Length": 1}}, "has 2 bytes"),
         ({"redirect": "never"}, "redirect must be"),
         ({"signal": 5}, "needs an AbortSignal"),
         ({"ssl": False}, "SSLContext"),
@@ -96,6 +97,7 @@ def test_credentials_in_the_url_are_refused_and_not_shown(run, site):
 @pytest.mark.parametrize(
     ("written", "sent"),
     [
+        ("/a/../echo/%41/./b", "/echo/%41/b"),
         ("/echo/é x?q=é", "/echo/%C3%A9%20x?q=%C3%A9"),
         ("/echo/a%2Fb%7E é?sig=a%2Fb%3D%3A", "/echo/a%2Fb%7E%20%C3%A9?sig=a%2Fb%3D%3A"),
     ],
@@ -139,6 +141,15 @@ def test_a_request_body_may_be_a_stream(run, site):
             yield part
 
     assert run(echo(f"{site.url}/echo", method="POST", body=parts()))["body"] == "one two"
+
+
+def test_an_error_in_the_requests_stream_is_named(run, site):
+    async def parts():
+        yield b"one"
+        raise KeyError("mine")
+
+    with pytest.raises(FetchError, match=r"KeyError..mine"):
+        run(lambda: fetch(f"{site.url}/echo", "POST", body=parts()))
 
 
 @pytest.mark.parametrize("headers", [[], [("Content-Encoding", "gzip")]])

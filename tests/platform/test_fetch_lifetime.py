@@ -180,6 +180,17 @@ def test_the_end_of_the_program_hangs_up_and_runs_no_handler(run, site, log):
     assert (log, site.hang_ups.get(timeout=20)) == ([], "/silent")
 
 
+def test_cancelling_every_task_rejects_a_fetch_and_hangs_up(run, site):
+    async def main():
+        outcome = fetch(f"{site.url}/silent").catch(type)
+        await site.arrival()
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            task.cancel()
+        return await outcome, await site.hang_up()
+
+    assert run(main) == (asyncio.CancelledError, "/silent")
+
+
 def test_requests_past_the_limit_wait_and_unread_bodies_do_not_count(run, site, monkeypatch):
     monkeypatch.setattr(pool, "MOST_UNANSWERED", 2)
 

@@ -56,9 +56,8 @@ class Pool:
             request.follow(reply.status, location)
 
     async def _send_once(self, request: Request, ssl: SSLContext | None) -> aiohttp.ClientResponse:
-        is_untyped = type(request.body) is bytes or (
-            request.body is None and request.method != "GET"
-        )
+        # aiohttp would give a content type to any body, where the web gives one only to a form.
+        is_untyped = request.method != "GET" and not isinstance(request.body, aiohttp.FormData)
         async with self._turns(request.address.origin):
             return await (self._session or self._open()).request(
                 request.method,

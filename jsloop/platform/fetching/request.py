@@ -50,6 +50,8 @@ class Request:
             raise TypeError(f"a {self.method} request cannot have a body; add method='POST'")
         is_prepared = body is None or isinstance(body, AsyncIterable | FormData)
         self.body: Any = body if is_prepared else encode_body(body, self.headers)
+        if headers and (body is None or not is_prepared):
+            self._check_length()
 
     def payload(self) -> Any:
         is_large = type(self.body) is bytes and len(self.body) > LARGE_BODY
@@ -70,6 +72,12 @@ class Request:
             self.headers.delete(name)
         self.address = target
         self.redirects += 1
+
+    def _check_length(self) -> None:
+        """Too low a figure would cut the body short, and too high a one would hang the server."""
+        size = str(len(self.body or b""))
+        if (stated := self.headers.get("Content-Length", size)) != size:
+            raise TypeError(f"Content-Length is {stated}, but the body has {size} bytes")
 
 
 def encode_body(body: Any, headers: Headers) -> bytes:
@@ -104,7 +112,8 @@ def _parse(text: str) -> URL:
         return url.with_fragment(None) if url.raw_fragment else url
     # yarl would undo escapes that it finds needless, and a signed URL would lose its signature.
     parts = urlsplit(text)
-    path, query = (quote(part, _URL_PUNCTUATION) for part in (parts.path, parts.query))
+    path = url.with_path(parts.path).path  # without its dot segments
+    path, query = (quote(part, _URL_PUNCTUATION) for part in (path, parts.query))
     return URL.build(
         scheme=url.scheme, authority=url.raw_authority, path=path, query_string=query, encoded=True
     )

@@ -68,18 +68,19 @@ class Transfer:
         self.close()
 
     async def _run(self, work: Callable[[], Awaitable[T]], outcome: Promise[T], hold: Hold) -> None:
-        task = asyncio.current_task()
-        assert task is not None
+        task: Any = asyncio.current_task()
         self._steps[task] = outcome
         try:
             self._finish(task, FULFILLED, await work())
         except Exception as error:
             self.close()
-            failure = FetchError(f"fetch failed: {self._label}: {str(error) or repr(error)}")
+            failure = FetchError(f"fetch failed: {self._label}: {_explain(error)}")
             failure.__cause__ = error
             self._finish(task, REJECTED, failure)
-        except asyncio.CancelledError:  # by `interrupt`, or by the end of the program
+        except asyncio.CancelledError as cancellation:
             self.close()
+            if not (task.is_abandoned or self.scheduler.is_closing):  # the program's end is silent
+                self._finish(task, REJECTED, cancellation)
         finally:
             hold.release()
             self._steps.pop(task, None)
@@ -95,3 +96,9 @@ class Transfer:
     def _leave_signal(self) -> None:
         if self.signal is not None:
             self.signal.unsubscribe(self._on_abort)
+
+
+def _explain(error: Exception) -> str:
+    if type(error) is aiohttp.ClientConnectionError and error.__cause__ is not None:
+        return repr(error.__cause__)  # what a request's stream raised, which aiohttp leaves out
+    return str(error) or repr(error)
