@@ -68,7 +68,7 @@ async def main(limit, is_blocking):
         else:
             verdicts = await jsloop.map_chunked(is_prime, range(limit), on_progress=on_progress)
         await next_paint()
-    print(f"There are {sum(verdicts):,} primes below {limit:,}.")
+    print(f"\nThere are {sum(verdicts):,} primes below {limit:,}.")
 
 
 if __name__ == "__main__":
