@@ -20,6 +20,7 @@ from jsloop.teach.course.runs import run_lesson
 from jsloop.teach.highlight import highlighted_lines
 
 FILES = Path(__file__).with_name("site_files")
+ASSETS = (FILES.parent.parent / "viewer" / "theme.css", FILES / "site.css", FILES / "quiz.js")
 SIGNATURE = '<meta name="generator" content="jsloop learn">'
 PICTURES = {".avif", ".gif", ".jpeg", ".jpg", ".png", ".svg", ".webp"}
 
@@ -28,17 +29,16 @@ def write_site(course: Course, folder: Path) -> Path:
     """Write the site and return its first page. Nothing is written if a lesson is faulty."""
     index = folder / "index.html"
     try:
-        if any(folder.glob("*")) and not (
-            index.exists() and SIGNATURE.encode() in index.read_bytes()
-        ):
+        is_ours = index.exists() and SIGNATURE.encode() in index.read_bytes()
+        if any(folder.glob("[!.]*")) and not is_ours:
             raise LessonError(f"{folder} holds other files; choose a new or empty folder")
         for name, page in _pages(course).items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(page, "utf-8")
-        for name in ("site.css", "quiz.js"):
-            shutil.copyfile(FILES / name, folder / name)
+        for file in ASSETS:
+            shutil.copyfile(file, folder / file.name)
         for lesson in course.lessons:
-            _copy_pictures(lesson.folder, folder / lesson.folder.name)
+            _copy_pictures(lesson, folder)
     except OSError as error:
         raise LessonError(f"can't write {error.filename or folder}: {error.strerror}") from None
     return index
@@ -81,9 +81,10 @@ def _link(lesson: Lesson) -> str:
     return f"{quote(lesson.folder.name)}/index.html"
 
 
-def _copy_pictures(source: Path, target: Path) -> None:
-    for file in source.rglob("*"):
-        if file.suffix.lower() in PICTURES:
-            copy = target / file.relative_to(source)
+def _copy_pictures(lesson: Lesson, site: Path) -> None:
+    for file in lesson.folder.rglob("*"):
+        # The site may itself be inside the lesson's folder.
+        if file.suffix.lower() in PICTURES and not file.resolve().is_relative_to(site.resolve()):
+            copy = site / file.relative_to(lesson.folder.parent)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)

@@ -115,7 +115,7 @@ class Screen:
             for heading, (source, _) in sides.items()
         )
         if self._width_for(width) == width:
-            table = Table(*map(_text, sides), box=box.MINIMAL, show_edge=False, pad_edge=False)
+            table = Table(*sides, box=box.MINIMAL, show_edge=False, pad_edge=False)
             table.add_row(*(_code(*side) for side in sides.values()))
             self.say()
             self._print(table, width)
