@@ -13,14 +13,16 @@ from collections.abc import (
     Iterator,
     Sized,
 )
-from contextvars import copy_context
+from contextvars import Context, copy_context
+from functools import partial
 from itertools import islice
 from typing import Any, Generic, TypeAlias, TypeVar, overload
 
 from jsloop.core.callbacks import Callback, arity, require_callable, unwrap
 from jsloop.core.clock import NEVER, Delay, nanoseconds
 from jsloop.core.scheduler import Scheduler, current, peek
-from jsloop.platform.abort import AbortSignal, require_signal
+from jsloop.platform.abort import AbortSignal
+from jsloop.platform.events import require_signal
 from jsloop.promises.promise import Promise
 from jsloop.scheduling import set_immediate
 
@@ -33,7 +35,7 @@ OnProgress: TypeAlias = (
 )
 
 # Reading the clock costs more than a cheap item does, so items go in strides between readings.
-STRIDE_TIME = 32_000  # ns that a stride may take before it is shortened
+STRIDE_TIME = 150_000  # ns that a stride may take before it is shortened
 LONGEST_STRIDE = 128  # the most items by which a slice overruns when they suddenly turn dear
 
 
@@ -66,10 +68,12 @@ def map_chunked(
     """
     require_callable("map_chunked", fn)
     work = _Work("map_chunked", items, budget, signal, on_progress)
-    current()
+    scheduler = current()
     if is_async(fn) or not isinstance(work.source, Iterator):
         return Promise.resolve(work.map_one_by_one(fn))
-    return Promise.resolve(work.map(Strides(fn, work.source)))
+    promise, slices = Promise._pending(scheduler), scheduler.service(_Slices)
+    slices.queue(partial(work.map_slice, Strides(fn, work.source), promise, slices, copy_context()))
+    return promise
 
 
 def chunked(
@@ -107,14 +111,13 @@ class Strides(Generic[T, U]):
             if len(results) < expected:
                 return True
             now = clock()
-            if now >= deadline:
-                # The time may have gone on items that have just turned dear.
-                self._stride = stride if now - before <= STRIDE_TIME else 1
-                return False
             if now - before > STRIDE_TIME:
                 stride = stride * STRIDE_TIME // (now - before) or 1
             elif stride < LONGEST_STRIDE:
-                stride += 1
+                stride = min(2 * stride, LONGEST_STRIDE)
+            if now >= deadline:
+                self._stride = stride
+                return False
             before = now
 
 
@@ -125,20 +128,19 @@ class _Slices:
         clock = scheduler.clock
         self.clock = clock.read if clock.is_virtual else clock.now
         self.began = -NEVER
-        self._waiting: deque[Callable[[], None]] = deque()
+        self._waiting: deque[Callable[[], object]] = deque()
 
-    def next(self) -> Promise[None]:
-        promise, resolve, _ = Promise[None].with_resolvers()
+    def queue(self, job: Callable[[], object]) -> None:
         if not self._waiting:
             set_immediate(self._begin)
-        self._waiting.append(resolve)
-        return promise
+        self._waiting.append(job)
 
     def _begin(self) -> None:
-        self._waiting.popleft()()
+        job = self._waiting.popleft()
         if self._waiting:
             set_immediate(self._begin)
         self.began = self.clock()
+        job()
 
 
 class _Work(Generic[T]):
@@ -159,14 +161,22 @@ class _Work(Generic[T]):
         self._reported = -1
         self.source = aiter(items) if isinstance(items, AsyncIterable) else iter(items)
 
-    async def map(self, strides: Strides[T, U]) -> list[U]:
-        slices = peek().service(_Slices)
-        is_over = False
-        while not is_over:
-            is_over = strides.run_until(await self._pause(slices), slices.clock)
-            self._report(len(strides.results))
-        self._check_signal()
-        return strides.results
+    def map_slice(
+        self, strides: Strides[T, U], promise: Promise[list[U]], slices: _Slices, context: Context
+    ) -> None:
+        """A plain callback, which spares each call a task and each slice a promise."""
+        try:
+            self._check_signal()
+            is_over = context.run(strides.run_until, slices.began + self._budget, slices.clock)
+            context.run(self._report, len(strides.results))
+            self._check_signal()
+        except BaseException as error:
+            promise._fail(error)
+            return
+        if is_over:
+            promise._resolve(strides.results)
+        else:
+            slices.queue(partial(self.map_slice, strides, promise, slices, context))
 
     async def map_one_by_one(self, fn: Callback) -> list[Any]:
         await self._pause(peek().service(_Slices))
@@ -202,7 +212,7 @@ class _Work(Generic[T]):
     async def _pause(self, slices: _Slices) -> int:
         """Let the loop turn, and return the next slice's deadline."""
         self._check_signal()
-        await slices.next()
+        await Promise[None](slices.queue)
         self._check_signal()
         return slices.began + self._budget
 

@@ -94,7 +94,7 @@ class Comparison:
 
     @property
     def recommended(self) -> str:
-        """The simplest strategy that causes no long task, unless another is clearly faster."""
+        """The simplest strategy that keeps the loop turning, unless another is clearly faster."""
         usable = {
             row.strategy: row.typical()
             for row in self.rows
@@ -109,6 +109,7 @@ class Comparison:
             return min(usable, key=lambda name: usable[name].longest_stall)
         # The others cut by a count that was tuned to these very items on this very machine.
         candidates = [name for name in SIMPLEST_FIRST if name in smooth] or smooth
+        candidates = [n for n in candidates if usable[n].longest_stall < FRAME_MS] or candidates
         fastest = min(usable[name].total for name in candidates)
         return next(name for name in candidates if usable[name].total <= fastest * CLEAR_GAIN)
 

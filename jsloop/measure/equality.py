@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+import pickle
 from contextlib import suppress
+from types import FunctionType
 from typing import Any
 
 
@@ -22,10 +24,14 @@ def _same(this: Any, that: Any) -> bool:
 
 
 def _contents(value: object) -> bytes:
-    import cloudpickle  # type: ignore[import-untyped,unused-ignore]
-
     stream = io.BytesIO()
-    pickler = cloudpickle.Pickler(stream)
+    pickler = _ContentPickler(stream)
     pickler.fast = True  # no back-references, which depend on which equal objects are identical
     pickler.dump(value)
     return stream.getvalue()
+
+
+class _ContentPickler(pickle.Pickler):
+    def persistent_id(self, obj: object) -> str | None:
+        """A class or a function stands for itself by name, even one that cannot be imported."""
+        return obj.__qualname__ if isinstance(obj, type | FunctionType) else None

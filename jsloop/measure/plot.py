@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from typing import Any
 
 from jsloop.measure.comparison import FRAME_MS, LONG_TASK_MS, Comparison, ms
 from jsloop.measure.trial import Trial
@@ -36,9 +38,10 @@ def draw(comparison: Comparison, path: str | os.PathLike[str]) -> None:
 
 def _draw_trade_off(axes: Axes, trials: dict[str, Trial], recommended: str) -> None:
     stalls = [trial.longest_stall for trial in trials.values()]
-    slowest = max(trial.total for trial in trials.values())
+    totals = [trial.total for trial in trials.values()]
     axes.set(xlabel="total time (ms)", ylabel="longest stall (ms)", yscale="log")
-    axes.set(xlim=(0, 1.35 * slowest), ylim=(min(2, *stalls) / 2, 2 * max(LONG_TASK_MS, *stalls)))
+    axes.set_xlim(0, 1.4 * max(totals))
+    axes.set_ylim(min(2, *stalls) / 2, 2 * max(LONG_TASK_MS, *stalls))
     axes.set_title("Lower and further left is better", fontsize=11)
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     axes.yaxis.set_minor_formatter(NullFormatter())
@@ -47,24 +50,31 @@ def _draw_trade_off(axes: Axes, trials: dict[str, Trial], recommended: str) -> N
         where = axes.get_yaxis_transform()
         axes.text(1, limit, name, transform=where, ha="right", va="bottom", color="grey", size=8)
 
-    to_share = axes.transScale + axes.transLimits
-    placed: list[tuple[float, float]] = []
-    for name, trial in sorted(trials.items(), key=lambda pair: -pair[1].longest_stall):
-        point = (trial.total, trial.longest_stall)
-        axes.scatter(*point, color=_colour(trial.longest_stall), edgecolor="white", s=70, zorder=3)
-        # Several strategies land on almost one spot, so each label goes below those before it.
-        x, y = to_share.transform(point)
-        y = min([y, *(below - LABEL_GAP for near, below in placed if abs(near - x) < 0.22)])
-        placed.append((x, y))
+    points = {name: (trial.total, trial.longest_stall) for name, trial in trials.items()}
+    colours = [_colour(stall) for stall in stalls]
+    axes.scatter(totals, stalls, c=colours, edgecolor="white", s=70, zorder=3)
+    to_share = (axes.transScale + axes.transLimits).transform
+    for name, place in _label_places({name: to_share(xy) for name, xy in points.items()}):
         axes.annotate(
             name,
-            point,
-            xytext=(x + 0.07, y),
+            points[name],
+            xytext=place,
             textcoords="axes fraction",
             va="center",
             fontweight="bold" if name == recommended else "normal",
             arrowprops={"arrowstyle": "-", "color": "#aaaaaa", "relpos": (0, 0.5), "shrinkB": 4},
         )
+
+
+def _label_places(points: dict[str, Any]) -> Iterator[tuple[str, tuple[float, float]]]:
+    """Several strategies land on almost one spot, so their labels form a column beside it."""
+    placed: list[tuple[float, float]] = []
+    for name, (x, y) in sorted(points.items(), key=lambda pair: -pair[1][1]):
+        crowd = (px for px, py in points.values() if abs(px - x) < 0.25 and abs(py - y) < 0.15)
+        x = max(crowd) + 0.07
+        y = min([y, *(above - LABEL_GAP for near, above in placed if abs(near - x) < 0.22)])
+        placed.append((x, y))
+        yield name, (x, y)
 
 
 def _draw_timelines(axes: Axes, trials: dict[str, Trial]) -> None:
@@ -83,7 +93,7 @@ def _draw_timelines(axes: Axes, trials: dict[str, Trial]) -> None:
     axes.tick_params(left=False)
     keys = [
         Patch(color=FREE, label="loop free"),
-        Patch(color=SHORT, label="busy for under a frame"),
+        Patch(color=SHORT, label="stall under a frame"),
         Patch(color=NOTICEABLE, label=f"under {LONG_TASK_MS} ms"),
         Patch(color=LONG, label="longer"),
         Line2D([], [], color=INK, marker="|", linestyle="", label="frame drawn"),

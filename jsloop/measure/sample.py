@@ -6,7 +6,7 @@ import json
 import random
 import time
 
-DURATION = 0.2  # seconds that a plain loop should take, so that a slow machine gets fewer lines
+DURATION = 0.15  # seconds that a plain loop should take, so that a slow machine gets fewer lines
 DISTINCT_LINES = 200
 
 

@@ -1,0 +1,133 @@
+"""What chunking costs and spares, and what the delay monitor costs."""
+
+import asyncio
+import json
+import time
+
+import uvloop
+
+import jsloop
+from benchmarks import workloads as w
+from benchmarks.harness import Row
+from benchmarks.suites.runtime import stream_echo
+
+LINE = json.dumps({"id": 7, "tags": ["a", "b"], "entries": [{"price": 1.5, "count": 2}] * 10})
+
+
+def double(x):
+    return x * 2
+
+
+def microsecond(x):
+    return sum(range(120))
+
+
+def spin(seconds):
+    if seconds:
+        end = time.perf_counter() + seconds
+        while time.perf_counter() < end:
+            pass
+
+
+async def plain(fn, items):
+    return list(map(fn, items))
+
+
+async def sleep_after_each(fn, items):
+    results = []
+    for item in items:
+        results.append(fn(item))
+        await asyncio.sleep(0)
+    return results
+
+
+async def sleep_after_thousand(fn, items):
+    results = []
+    for start in range(0, len(items), 1000):
+        results += map(fn, items[start : start + 1000])
+        await asyncio.sleep(0)
+    return results
+
+
+async def loop_over_chunked(fn, items):
+    return [fn(item) async for item in jsloop.chunked(items)]
+
+
+async def time_per_item(way, fn, items):
+    began = time.perf_counter_ns()
+    results = await way(fn, items)
+    return (time.perf_counter_ns() - began) / len(results)
+
+
+async def longest_stall(way, fn, items):
+    with jsloop.monitor_event_loop_delay(resolution=1) as monitor:
+        await way(fn, items)
+    return monitor.longest_stall
+
+
+def contenders(measure, fn, items):
+    """Ours run on our loop, and the others on uvloop."""
+
+    def on(run, way):
+        return lambda: run(measure(way, fn, items))
+
+    return {
+        "map_chunked": on(jsloop.run, jsloop.map_chunked),
+        "chunked": on(jsloop.run, loop_over_chunked),
+        "`list(map())`": on(uvloop.run, plain),
+        "`sleep(0)` per item": on(uvloop.run, sleep_after_each),
+        "`sleep(0)` per thousand": on(uvloop.run, sleep_after_thousand),
+    }
+
+
+def row(work, unit, ways, ours, peer, target, *others):
+    return Row(work, unit, ways[ours], {peer: ways[peer]}, target, {o: ways[o] for o in others})
+
+
+def chunking_cost(work, fn, items, most=None, others=("`sleep(0)` per item",)):
+    ways = contenders(time_per_item, fn, items)
+    target = most and round(1 / most, 2)
+    others = (*others, "`sleep(0)` per thousand")
+    return row(
+        f"`map_chunked`, {work}", "ns", ways, "map_chunked", "`list(map())`", target, *others
+    )
+
+
+def monitor_cost(work, run, start, n):
+    async def monitored():
+        with jsloop.monitor_event_loop_delay():
+            return await w.time_workload(start, n)
+
+    without = {"unmonitored": lambda: run(w.time_workload(start, n))}
+    return Row(f"Monitored: {work}", "ns", lambda: run(monitored()), without, 0.97, rounds=11)
+
+
+async def idle_cpu():
+    with jsloop.monitor_event_loop_delay():
+        began = time.process_time()
+        await asyncio.sleep(1)
+        return 100 * (time.process_time() - began)
+
+
+def rows():
+    numbers = list(range(200_000))
+    yield chunking_cost("`x * 2`", double, numbers, 1.25)
+    yield chunking_cost("`x * 2`, two million", double, numbers * 10, 1.25, others=())
+    yield chunking_cost("`x * 2`, a thousand", double, numbers[:1000])
+    yield chunking_cost("the built-in `abs`", abs, numbers)
+    yield chunking_cost("items of about 1 µs", microsecond, numbers[:100_000], 1.05)
+    yield chunking_cost("`json.loads`", json.loads, [LINE] * 20_000, 1.05)
+
+    ways = contenders(time_per_item, double, numbers)
+    yield row("`chunked`, `x * 2`", "ns", ways, "chunked", "`sleep(0)` per item", 2)
+    ways = contenders(longest_stall, spin, [0] * 100_000 + [0.0002] * 1000)
+    for ours in ("map_chunked", "chunked"):
+        work = f"`{ours}`, longest stall when items turn to 0.2 ms each"
+        yield row(work, "ms", ways, ours, "`sleep(0)` per thousand", 4)
+
+    yield monitor_cost("chain of immediates", jsloop.run, w.immediate_chain, 200_000)
+    yield monitor_cost("stream echo", jsloop.run, stream_echo, 5000)
+    yield monitor_cost("stream echo on plain uvloop", uvloop.run, stream_echo, 10_000)
+    yield monitor_cost("stream echo on plain asyncio", asyncio.run, stream_echo, 5000)
+    idle = "Monitored: an idle loop (target: under 3)"
+    yield Row(idle, "% of a core", lambda: jsloop.run(idle_cpu), {}, rounds=3)
