@@ -31,49 +31,59 @@ from jsloop.scheduling import (
 )
 
 if TYPE_CHECKING:
+    from jsloop.measure.blame import LongTask
     from jsloop.measure.chunks import chunked, map_chunked
     from jsloop.measure.compare import compare
-    from jsloop.measure.monitor import monitor_event_loop_delay
+    from jsloop.measure.comparison import Comparison
+    from jsloop.measure.monitor import DelayMonitor, monitor_event_loop_delay
     from jsloop.platform import fs
     from jsloop.platform.abort import AbortController, AbortError, AbortSignal
     from jsloop.platform.emitter import EventEmitter, UnhandledErrorEvent
     from jsloop.platform.events import CustomEvent, Event, EventTarget
     from jsloop.platform.fetch import FetchError, Headers, Response, fetch
-    from jsloop.platform.priorities import TaskController, TaskSignal, scheduler
-    from jsloop.platform.sleep import sleep
+    from jsloop.platform.listening import on, once
+    from jsloop.platform.priorities import NotAllowedError, TaskController, TaskSignal, scheduler
+    from jsloop.platform.sleep import interval, sleep
     from jsloop.policy import EventLoopPolicy, install
     from jsloop.teach.trace import trace
     from jsloop.virtual import ClockError, VirtualClock
     from jsloop.workers.clone import DataCloneError, structured_clone
+    from jsloop.workers.endpoint import MessageEvent
+    from jsloop.workers.errors import WorkerError
     from jsloop.workers.pool import WorkerPool
     from jsloop.workers.ports import MessageChannel, MessagePort
-    from jsloop.workers.scope import worker_scope
+    from jsloop.workers.scope import WorkerScope, worker_scope
     from jsloop.workers.shared import SharedArrayBuffer
-    from jsloop.workers.worker import Worker
+    from jsloop.workers.worker import ErrorEvent, Worker
 
 __version__ = "0.1.0"
 
 # Imported when first used, so that a program pays only for the parts it needs.
 _LAZY = {
+    "measure.blame": ["LongTask"],
+    "measure.chunks": ["chunked", "map_chunked"],
+    "measure.compare": ["compare"],
+    "measure.comparison": ["Comparison"],
+    "measure.monitor": ["DelayMonitor", "monitor_event_loop_delay"],
     "platform.abort": ["AbortController", "AbortError", "AbortSignal"],
     "platform.emitter": ["EventEmitter", "UnhandledErrorEvent"],
     "platform.events": ["CustomEvent", "Event", "EventTarget"],
-    "platform.fs": ["fs"],
-    "platform.priorities": ["TaskController", "TaskSignal", "scheduler"],
-    "platform.sleep": ["sleep"],
     "platform.fetch": ["FetchError", "Headers", "Response", "fetch"],
-    "workers.clone": ["DataCloneError", "structured_clone"],
-    "workers.ports": ["MessageChannel", "MessagePort"],
-    "workers.worker": ["Worker"],
-    "workers.scope": ["worker_scope"],
-    "workers.shared": ["SharedArrayBuffer"],
-    "workers.pool": ["WorkerPool"],
-    "measure.chunks": ["chunked", "map_chunked"],
-    "measure.monitor": ["monitor_event_loop_delay"],
-    "measure.compare": ["compare"],
-    "teach.trace": ["trace"],
+    "platform.fs": ["fs"],
+    "platform.listening": ["on", "once"],
+    "platform.priorities": ["NotAllowedError", "TaskController", "TaskSignal", "scheduler"],
+    "platform.sleep": ["interval", "sleep"],
     "policy": ["EventLoopPolicy", "install"],
+    "teach.trace": ["trace"],
     "virtual": ["ClockError", "VirtualClock"],
+    "workers.clone": ["DataCloneError", "structured_clone"],
+    "workers.endpoint": ["MessageEvent"],
+    "workers.errors": ["WorkerError"],
+    "workers.pool": ["WorkerPool"],
+    "workers.ports": ["MessageChannel", "MessagePort"],
+    "workers.scope": ["WorkerScope", "worker_scope"],
+    "workers.shared": ["SharedArrayBuffer"],
+    "workers.worker": ["ErrorEvent", "Worker"],
 }
 
 __all__ = [
@@ -82,8 +92,11 @@ __all__ = [
     "AbortSignal",
     "AggregateError",
     "ClockError",
+    "Comparison",
     "CustomEvent",
     "DataCloneError",
+    "DelayMonitor",
+    "ErrorEvent",
     "Event",
     "EventEmitter",
     "EventLoopPolicy",
@@ -94,9 +107,12 @@ __all__ = [
     "IdleDeadline",
     "IdleRequest",
     "Immediate",
+    "LongTask",
     "MessageChannel",
+    "MessageEvent",
     "MessagePort",
     "NoRunningLoopError",
+    "NotAllowedError",
     "Promise",
     "RejectionError",
     "Resolvers",
@@ -111,7 +127,9 @@ __all__ = [
     "UnsettledError",
     "VirtualClock",
     "Worker",
+    "WorkerError",
     "WorkerPool",
+    "WorkerScope",
     "active_resources",
     "async_function",
     "cancel_animation_frame",
@@ -125,10 +143,13 @@ __all__ = [
     "fetch",
     "fs",
     "install",
+    "interval",
     "map_chunked",
     "monitor_event_loop_delay",
     "new_event_loop",
     "next_tick",
+    "on",
+    "once",
     "performance",
     "process",
     "queue_microtask",

@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 import gc
 import inspect
+import sys
+import traceback
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextvars import Context, ContextVar
@@ -53,7 +55,11 @@ def run(
     clock: Clock | None = None,
 ) -> Any:
     """Run `main(*args)` as the first task, and return its result once the loop has emptied."""
-    return start_program.get()(main, args, mode=mode, backend=backend, clock=clock).run()
+    try:
+        return start_program.get()(main, args, mode=mode, backend=backend, clock=clock).run()
+    except BaseException as error:
+        hide_our_frames(error)
+        raise  # a bare raise does not add this frame back
 
 
 class Program:
@@ -106,7 +112,7 @@ class Program:
         finally:
             self.loop.close()
         if self.failure is not None:
-            raise hide_our_frames(self.failure)
+            raise self.failure
         return self._result
 
     async def _run_main(self) -> None:
@@ -155,9 +161,10 @@ class Program:
     def on_quiet(self) -> bool:
         if self._has_ended or self.is_alive():
             return False
-        if not self._task.done() and self._may_yet_wake_main():
-            return False
         scheduler = self.scheduler
+        # In this order: a thread may hand over its last result while we look at the threads.
+        if not self._task.done() and (self._may_yet_wake_main() or scheduler.host_busy):
+            return False
         if scheduler.process.emit("before_exit", scheduler.process.exit_code or 0):
             scheduler.checkpoint()
             if self.is_alive():
@@ -182,14 +189,10 @@ class Program:
             return True  # an unref'd timer, such as that of `AbortSignal.timeout`
         if not other_threads():
             return False
-        self._trusts_threads = self._trusts_threads or self._has_unused_resolver()
+        self._trusts_threads = self._trusts_threads or _a_promise_may_be_resolved()
         if self._trusts_threads:
             self.scheduler.service(RealAlarm).set(THREAD_CHECK)
         return self._trusts_threads
-
-    def _has_unused_resolver(self) -> bool:
-        resolvers = (each for each in gc.get_objects() if type(each) is Resolver)
-        return any(hasattr(resolver, "promise") for resolver in resolvers)
 
     def _unsettled(self) -> UnsettledError:
         coroutine: Any = self._task.get_coro()
@@ -208,6 +211,7 @@ class Program:
             return
         self._has_ended, self.exit_code, self.failure = True, code, failure
         scheduler = self.scheduler
+        scheduler.ended_by = failure
         scheduler.drop_everything()
         outer, running.scheduler = running.scheduler, scheduler
         try:
@@ -277,6 +281,14 @@ def exit_code_of(stop: BaseException) -> int:
     if not isinstance(stop, SystemExit):
         return 130  # what shells report for Ctrl-C
     return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+
+
+def _a_promise_may_be_resolved() -> bool:
+    """Whether any `resolve` has yet to be called, or is being called in another thread."""
+    if any(type(each) is Resolver and hasattr(each, "promise") for each in gc.get_objects()):
+        return True
+    stacks = map(traceback.walk_stack, sys._current_frames().values())
+    return any(frame.f_code is Resolver.resolve.__code__ for stack in stacks for frame, _ in stack)
 
 
 def _check_main(main: object, args: tuple[Any, ...]) -> None:

@@ -136,8 +136,13 @@ set_timeout = _timer_function(
 set_interval = _timer_function(
     Interval, "Call `fn(*args)` every `delay` milliseconds, until the timer is cleared."
 )
-set_alarm = _timer_function(Alarm, "A timer for jsloop's own use, whose `fn` only queues a task.")
+_set_alarm = _timer_function(Alarm, "")
 clear_interval = clear_timeout
+
+
+def set_alarm(fn: Callback, delay: Delay, *args: Any) -> Timeout:
+    """A timer for jsloop's own use, whose `fn` only queues a task."""
+    return _set_alarm(fn, max(milliseconds(delay), 1), *args)
 
 
 def request_animation_frame(fn: Callable[[float], object] | Callable[[], object]) -> FrameRequest:

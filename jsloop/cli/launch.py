@@ -33,7 +33,7 @@ class Launch:
         clock: Clock | None = None,
     ) -> None:
         self._prepare = prepare
-        given = {"mode": mode, "backend": backend, "clock": clock}
+        given: dict[str, Any] = {"mode": mode, "backend": backend, "clock": clock}
         self._options = {name: value for name, value in given.items() if value is not None}
         self.program: Program | None = None
 

@@ -7,7 +7,7 @@ import inspect
 import reprlib
 import sys
 from collections.abc import Callable, Coroutine
-from types import BuiltinFunctionType, FunctionType, MethodType
+from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType
 from typing import Any, TypeAlias
 
 Callback: TypeAlias = Callable[..., Any]
@@ -46,19 +46,23 @@ def arity(callback: Callback) -> int:
             return code.co_argcount - bound
         if not hasattr(function, "__wrapped__"):
             return ANY_NUMBER
-        return max(0, arity(function.__wrapped__) - bound) and ANY_NUMBER
-    if type(function) is BuiltinFunctionType:
-        # inspect parses a builtin's signature from text each time, which takes 100 µs.
-        key = (function.__qualname__, getattr(function, "__text_signature__", None))
-        if key not in _builtin_arities:
-            _builtin_arities[key] = _declared_arity(function)
-        return _builtin_arities[key]
+        return max(0, arity(function.__wrapped__) - bound)
     if type(function) is functools.partial and not function.keywords:
         return max(0, arity(function.func) - len(function.args) - bound)
+    # Asking `inspect` takes up to 100 µs, so its answers are kept where they cannot change.
+    if isinstance(function, BuiltinFunctionType | MethodDescriptorType):
+        key = (function.__qualname__, getattr(function, "__text_signature__", None), type(function))
+        if key not in _builtin_arities:
+            _builtin_arities[key] = _declared_arity(function)
+        return _builtin_arities[key] - bound
+    if isinstance(function, type):
+        return _class_arity(function) - bound
+    if type(type(function).__call__) is FunctionType and not hasattr(function, "__wrapped__"):
+        return max(0, arity(function.__call__) - bound)  # type: ignore[operator]
     return _declared_arity(callback)
 
 
-_builtin_arities: dict[tuple[str, str | None], int] = {}
+_builtin_arities: dict[tuple[str, str | None, type], int] = {}
 
 
 def _declared_arity(callback: Callback) -> int:
@@ -69,6 +73,9 @@ def _declared_arity(callback: Callback) -> int:
     if inspect.Parameter.VAR_POSITIONAL in kinds:
         return ANY_NUMBER
     return sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
+
+
+_class_arity = functools.lru_cache(maxsize=256)(_declared_arity)
 
 
 def unwrap(callback: object) -> object:

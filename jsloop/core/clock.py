@@ -7,9 +7,11 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 from numbers import Real
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from jsloop.core.scheduler import Scheduler
 
 MILLISECOND = 1_000_000
@@ -41,6 +43,14 @@ class Clock:
 
     def note_busy_turn(self) -> None:
         """A turn has ended with more to do at once. Only a virtual clock is told."""
+
+    def run_in_executor(self, start: Callable[..., Any], *job: Any) -> Any:
+        """Give the host's `start` a job. A virtual clock chooses when its result arrives."""
+        return start(*job)
+
+    def when_done(self, future: Future[Any], callback: Callable[[Any], object]) -> None:
+        """Call `callback(future)`, on any thread. A virtual clock chooses when."""
+        future.add_done_callback(callback)
 
     def skip_wait(self) -> bool:
         """Nothing can run now. Return whether that changed without waiting."""

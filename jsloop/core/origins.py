@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import linecache
+import os
 import sys
 from collections.abc import Callable
 from contextvars import Context
+from os.path import dirname
 from types import CodeType, FrameType, TracebackType
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -58,9 +61,7 @@ class Scheduled:
         return Place(code.co_filename, next(lines, None) or code.co_firstlineno, code.co_name)
 
 
-_OURS = __file__.rpartition("core")[0]
-_ASYNCIOS = linecache.__file__.rpartition("linecache")[0] + "asyncio"
-_MACHINERY = (_OURS, _ASYNCIOS)
+_MACHINERY = (dirname(dirname(__file__)) + os.sep, dirname(asyncio.__file__) + os.sep)
 
 
 def is_ours(frame: FrameType) -> bool:

@@ -16,18 +16,18 @@ import asyncio
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from contextvars import Context
 from time import perf_counter
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from jsloop.core.callbacks import Callback
 from jsloop.core.checkpoint import Checkpoint, Job, Rejection
 from jsloop.core.clock import MILLISECOND, NEVER, SECOND, Clock, whole_milliseconds
 from jsloop.core.errors import STOPS, NoRunningLoopError
 from jsloop.core.frames import Frames
-from jsloop.core.holds import Hold, Resource
+from jsloop.core.holds import Hold
+from jsloop.core.host import Host, Lifetime
 from jsloop.core.idle import IdleCallbacks
 from jsloop.core.modes import Mode, find_mode
 from jsloop.core.origins import RunContext, Scheduled, hide_our_frames
@@ -39,43 +39,8 @@ T = TypeVar("T")
 
 LONGEST_SLICE = 0.001  # seconds of turns before the host may look for signals and threads
 LONGEST_SLEEP = 24 * 3600 * SECOND
+RAREST_LOOK = 32 * MILLISECOND
 POLLS_TO_SETTLE = 2  # one for a write to go out, and one for the peer to read it
-
-
-class Host:
-    """The loop that a scheduler runs on, through asyncio's public methods."""
-
-    is_stopping = False
-    watches_io = True  # a loop that is not ours does not say, so it must poll at every turn
-
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.loop = loop
-        self.context = Context()  # the pump's, so that it retains nobody's variables
-
-    def open_resources(self) -> Iterator[Resource]:
-        """asyncio's servers, connections and subprocesses, as far as they are known."""
-        return iter(())
-
-    def runs_subprocess(self) -> bool:
-        return False
-
-    def after_poll(self, callback: Callback) -> object:
-        return self.loop.call_soon(callback, context=self.context)
-
-    def after_delay(self, seconds: float, callback: Callback) -> asyncio.Handle:
-        return self.loop.call_later(seconds, callback, context=self.context)
-
-
-class Lifetime(Protocol):
-    """Whoever ends the program: `jsloop.run` has one, a loop that others drive has none."""
-
-    def is_alive(self) -> bool: ...
-
-    def on_quiet(self) -> bool:
-        """Nothing is ready to run. Return whether another turn is needed now."""
-
-    def on_stop(self, stop: BaseException) -> None:
-        """Ctrl-C, an exit or a fatal error is on its way out of the loop."""
 
 
 class _Running(threading.local):
@@ -150,6 +115,7 @@ class Scheduler(Checkpoint):
         self.alarm_due = NEVER
         self.is_first_turn = True
         self.is_closing = False
+        self.ended_by: BaseException | None = None
         self.async_calls: set[asyncio.Task[Any]] = set()  # asyncio itself holds tasks weakly
         self.closers: list[Callable[[], object]] = []  # called when a loop of ours is closed
         self._alarm: asyncio.Handle | None = None
@@ -332,8 +298,7 @@ class Scheduler(Checkpoint):
         now = self.clock.now()
         due = min(self.next_due(), now + LONGEST_SLEEP) if self._has_deadlines() else NEVER
         if look_again and self.lifetime is not None:
-            # Busy asyncio code would be slowed by a turn after each of its callbacks.
-            due = min(due, now + MILLISECOND)
+            due = min(due, now + self._delay_before_looking(now, due))
         if due <= now:
             self.wake()
         elif due < self.alarm_due:
@@ -341,6 +306,16 @@ class Scheduler(Checkpoint):
                 self._alarm.cancel()
             self.alarm_due = due
             self._alarm = self.host.after_delay(whole_milliseconds(due - now), self._ring)
+
+    def _delay_before_looking(self, now: int, due: int) -> int:
+        """How soon to see whether asyncio's callbacks have finished the program.
+
+        Each look slows busy asyncio code, so they get rarer as the program ages. But an unref'd
+        timer must not come due between the program's end and the look that finds it.
+        """
+        if due - now <= RAREST_LOOK:
+            return MILLISECOND
+        return min(max((now - self.time_origin) // 16, MILLISECOND), RAREST_LOOK)
 
     def _has_deadlines(self) -> bool:
         return bool(self.timers.heap or self.frames.requests or self.idle.requests)
@@ -356,7 +331,7 @@ class Scheduler(Checkpoint):
             self.lifetime.on_stop(stop)
 
     def _report_in_a_task(self, rejections: list[Rejection]) -> None:
-        if rejections:
+        if rejections := [each for each in rejections if each._lacks_handler()]:
             self.post(self.job("unhandled_rejection", _report_each, rejections, context=None))
 
     def report_to_asyncio(self, error: BaseException, callback: Callback, args: Any) -> None:

@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextvars import copy_context
 from heapq import heapify, heappop, heappush
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 from jsloop.core.callbacks import Callback, name_of
 from jsloop.core.clock import MILLISECOND, NEVER
@@ -35,7 +35,7 @@ class Timeout:
 
     __slots__ = (
         "__weakref__", "_next", "_previous", "_referenced", "_timers",
-        "args", "callback", "context", "delay", "due", "nesting",
+        "args", "callback", "context", "delay", "due", "nesting", "serial",
     )  # fmt: skip
 
     api = "set_timeout"
@@ -48,6 +48,7 @@ class Timeout:
     delay: float
     due: int | None  # None unless it is waiting to run
     nesting: int  # browser mode only
+    serial: int  # browser mode only: ties go to the timer that was set first
     _timers: Timers
     _referenced: bool
     _next: Any  # a Timeout or the TimerList; None outside a list
@@ -144,7 +145,13 @@ class Deadline(asyncio.TimerHandle):
     """The handle of `loop.call_later` and `loop.call_at`, which fill in its slots themselves."""
 
     __slots__ = ("keeps_alive",)
-    __init__ = object.__init__
+
+    if TYPE_CHECKING:
+
+        def __init__(self) -> None: ...
+
+    else:
+        __init__ = object.__init__
 
     keeps_alive: Timers | None
     _when: float
@@ -205,7 +212,7 @@ class Timers:
         if timer._referenced:
             self.referenced += 1
 
-    start: Callable[[Timers, Timeout], None] = arm
+    start: ClassVar[Callable[[Any, Timeout], None]] = arm
 
     def add_deadline(self, deadline: Deadline, now: int, due: int, referenced: bool) -> None:
         deadline.keeps_alive = self if referenced else None

@@ -60,7 +60,7 @@ class Cell:
 
     def _subscribe(self, reaction: Reaction, scheduler: Scheduler) -> None:
         if self._handled == REPORTED and scheduler is self._scheduler:
-            scheduler.review(scheduler.handled_late, self)
+            scheduler.process.note_late_handler(self)
         self._handled = HANDLED
         if self._state:
             reaction._source = self
@@ -173,7 +173,7 @@ class Cell:
             if isinstance(future, asyncio.Future):
                 future.get_loop().call_soon_threadsafe(future.add_done_callback, on_done)
             else:
-                future.add_done_callback(on_done)
+                scheduler.clock.when_done(future, on_done)
 
     def _take_outcome(self, future: Any, hold: Hold | None = None) -> None:
         if hold is not None:
@@ -196,6 +196,9 @@ class Cell:
         owner = self._scheduler
         owner.call_from_any_thread(self._subscribe, _Forwarding(Resolver(mirror)), owner)
         return mirror
+
+    def _lacks_handler(self) -> bool:
+        return self._handled != HANDLED
 
     def _report(self) -> None:
         scheduler = self._scheduler

@@ -160,3 +160,17 @@ factory = lambda: jsloop.new_event_loop(backend=sys.argv[1])
         finally:
             child.kill()
     assert errors.endswith(b"KeyboardInterrupt\n")
+
+
+def test_exiting_from_a_plain_task_while_a_thread_works_is_quiet(run_script, backend):
+    source = """
+        import asyncio, threading
+        from jsloop import process
+        async def leave():
+            process.exit(5)
+        loop = asyncio.get_running_loop()
+        loop.run_in_executor(None, threading.Event().wait, 0.3)
+        task = loop.create_task(leave())
+    """
+    result = run_script(source, "--backend", backend)
+    assert (result.returncode, result.stderr) == (5, "")

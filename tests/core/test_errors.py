@@ -40,8 +40,7 @@ def test_in_node_mode_an_error_ends_the_run_and_shows_no_frame_of_ours(run, log,
 
     with pytest.raises(ValueError, match="boom") as caught:
         run(main)
-    inside_run = traceback.extract_tb(caught.tb)[3:]
-    assert {frame.filename for frame in inside_run} == {__file__}
+    assert {frame.filename for frame in traceback.extract_tb(caught.tb)} == {__file__}
     assert log == [1]
 
 

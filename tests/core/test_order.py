@@ -346,7 +346,9 @@ def test_loops_in_two_threads_share_nothing(run):
 
     async def main(name):
         variable.set(name)
-        jsloop.process.on("unhandled_rejection", lambda reason: heard.append((reason, variable.get())))
+        jsloop.process.on(
+            "unhandled_rejection", lambda reason: heard.append((reason, variable.get()))
+        )
         heard = seen[name] = []
         both_running.wait()
         for _ in range(100):

@@ -135,7 +135,9 @@ def test_a_slow_callback_does_not_stretch_the_period(run_virtual, log, mode):
     assert log == [20, 40, 60]
 
 
-@pytest.mark.parametrize(("mode", "beats"), [("node", [110, 130, 150]), ("browser", [110, 120, 140])])
+@pytest.mark.parametrize(
+    ("mode", "beats"), [("node", [110, 130, 150]), ("browser", [110, 120, 140])]
+)
 def test_a_blocked_interval_does_not_catch_up(run_virtual, log, mode, beats):
     run_virtual(lambda: (interval(log, 20, 3), block(110)), mode=mode)
     assert log == beats
