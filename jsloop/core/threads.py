@@ -4,27 +4,18 @@ from __future__ import annotations
 
 import threading
 import time
-import weakref
 
 from jsloop.core.scheduler import Scheduler
 
 # These only ever act on work that a `Hold` accounts for. Threads that jsloop starts say so.
-_ACCOUNTED_FOR_NAMES = ("asyncio_", "jsloop")
-accounted_for: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+_ACCOUNTED_FOR = ("asyncio_", "uvloop_", "jsloop")
 
 
 def other_threads() -> list[threading.Thread]:
     """The threads that might call into this one's loop unannounced."""
     this = threading.current_thread()
-    return [
-        thread
-        for thread in threading.enumerate()
-        if not (
-            thread is this
-            or thread.name.startswith(_ACCOUNTED_FOR_NAMES)
-            or thread in accounted_for
-        )
-    ]
+    others = (thread for thread in threading.enumerate() if thread is not this)
+    return [thread for thread in others if not thread.name.startswith(_ACCOUNTED_FOR)]
 
 
 class RealAlarm:

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from jsloop.core.clock import MILLISECOND, NEVER, SECOND, Clock, Delay, nanoseconds
 from jsloop.core.errors import Halt
@@ -20,6 +20,9 @@ from jsloop.promises.promise import Promise, Resolvers
 from jsloop.virtual.errors import ClockError, never_advanced, not_in_use, runaway
 from jsloop.virtual.real_work import RealWork
 from jsloop.virtual.results import Results
+from jsloop.virtual.sprint import sprint
+
+T = TypeVar("T")
 
 RUNAWAY_LIMIT = 100_000
 LAST_STEPS = 100
@@ -55,7 +58,7 @@ class VirtualClock(Clock):
             raise TypeError(f"auto must be True or False, not {auto!r}; the time starts at 0")
         self.auto = auto
         self.now = lambda: self._time
-        self._time = 0
+        self._time = 0  # nanoseconds
         self._patience = nanoseconds(patience) / SECOND
         self._scheduler: Scheduler = None  # type: ignore[assignment]
         self._moves: deque[_Move] = deque()
@@ -86,6 +89,10 @@ class VirtualClock(Clock):
         """Leap ahead as a machine does that slept: each overdue timer runs once, late."""
         return self._move("jump", self._jump(_duration(delay)))
 
+    def spin(self, delay: Delay) -> None:
+        """Let `delay` ms pass at once and run nothing, as a callback does that blocks the loop."""
+        self._time += _duration(delay)
+
     def count_timers(self) -> int:
         """How many timers, immediates, tasks, frame and idle requests are pending."""
         if not self.is_in_use():
@@ -104,6 +111,11 @@ class VirtualClock(Clock):
     def real_work(self) -> AbstractContextManager[None]:
         """Inside this block time waits, as for a thread: for raw sockets, which it cannot see."""
         return Hold(self._scheduler_for("real_work"), "real work", in_flight=True)
+
+    def in_turn(self, promise: Promise[T]) -> Promise[T]:
+        """Follow a promise of real work, but settle after the work that was started before it."""
+        self._scheduler_for("in_turn")
+        return self._results.in_turn(promise)
 
     def attach(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
@@ -148,7 +160,7 @@ class VirtualClock(Clock):
             if not self._real_work.lets_time_pass(due, due - self._time):
                 return False
             self._time = due
-            return True
+            return sprint(self, scheduler, self._real_work, NEVER - 1) or scheduler._rest()
         if self._real_work.has_stalled():
             self._halt()
         return False
@@ -231,7 +243,10 @@ class VirtualClock(Clock):
 
     def _advance_by(self, duration: int) -> Iterator[None]:
         end = self._time + duration
-        yield from self._advance_to(end)
+        for _ in self._advance_to(end):
+            if not self._busy_turns:
+                sprint(self, self._scheduler, self._real_work, end)
+            yield
         self._time = max(self._time, end)
 
     def _run_to_frame(self) -> Iterator[None]:

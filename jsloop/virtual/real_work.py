@@ -46,7 +46,7 @@ class RealWork:
         return not self._scheduler.host_busy
 
     def wait_before(self, due: int, duration: int) -> float:
-        work = self._newest_work()
+        work = self.newest()
         if not work:
             self._freeze = None
             return 0
@@ -57,7 +57,7 @@ class RealWork:
     def has_stalled(self) -> bool:
         """Whether a program whose clock stands still has waited in vain for anything real."""
         scheduler = self._scheduler
-        if self._newest_work():
+        if self.newest():
             allowed = self._patience * LONGEST_FREEZE
         elif scheduler.host.watches_io or scheduler.holds or other_threads():
             allowed = self._patience
@@ -73,7 +73,7 @@ class RealWork:
         alarm.set(step)
         return self._stalled_for >= allowed
 
-    def _newest_work(self) -> list[object]:
+    def newest(self) -> list[object]:
         """Enough of what is in flight to tell whether any of it is new."""
         scheduler = self._scheduler
         work: list[object] = self._working_threads() if threading.active_count() > 1 else []

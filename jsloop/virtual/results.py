@@ -9,18 +9,26 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
-import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from contextvars import copy_context
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from jsloop.core.callbacks import Callback
+from jsloop.core.holds import Hold
 from jsloop.core.scheduler import Scheduler
-from jsloop.core.threads import RealAlarm, accounted_for
+from jsloop.core.threads import RealAlarm
+from jsloop.promises.promise import Promise
+
+
+T = TypeVar("T")
+
+
+class _SettledByTheLoop(Future[Any]):
+    """So the loop must not block to wait for it."""
 
 
 class Results:
@@ -44,7 +52,7 @@ class Results:
     ) -> asyncio.Future[Any]:
         work: Future[Any] = Future()
         if executor is None:  # only the host can reach its default executor
-            start(None, _work_on, work, partial(function, *args))
+            start(None, _fill, work, partial(function, *args))
         else:
             work = executor.submit(function, *args)
         result: Future[Any] = Future()
@@ -57,6 +65,19 @@ class Results:
         result.add_done_callback(withdraw)
         return asyncio.wrap_future(result, loop=self._scheduler.loop)
 
+    def in_turn(self, promise: Promise[T]) -> Promise[T]:
+        settled = _SettledByTheLoop()
+        promise.then(settled.set_result, settled.set_result)
+        outcome, resolve, _ = Promise.with_resolvers()
+        hold = Hold(self._scheduler, "result", in_flight=True)
+
+        def deliver(_: object) -> None:
+            hold.release()
+            resolve(promise)
+
+        self.when_done(settled, deliver)
+        return outcome
+
     def deliver_next(self, blocking: bool = False) -> bool:
         """Hand over the next result, if it is in. A busy loop has to stop and wait for it."""
         first = next(iter(self.line.values()))
@@ -66,7 +87,7 @@ class Results:
             remaining = self._gives_up_at - time.monotonic()
             if remaining <= 0:
                 self._pass_over_the_slow()
-            elif blocking:
+            elif blocking and type(first) is not _SettledByTheLoop:
                 concurrent.futures.wait([first], remaining)
             else:
                 self._scheduler.service(RealAlarm).set(remaining)
@@ -86,11 +107,6 @@ class Results:
 
     def _deliver_out_of_turn(self, deliver: Callable[[], object], _: object) -> None:
         self._scheduler.call_from_any_thread(deliver)
-
-
-def _work_on(work: Future[Any], function: Callable[[], Any]) -> None:
-    accounted_for.add(threading.current_thread())
-    _fill(work, function)
 
 
 def _fill(future: Future[Any], function: Callable[[], Any]) -> None:

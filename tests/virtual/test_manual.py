@@ -119,6 +119,15 @@ def test_jump_fires_an_interval_once_and_late(drive, clock, log):
     assert log == [1000]
 
 
+def test_a_callback_that_spins_makes_the_next_one_late(drive, clock, log):
+    async def main():
+        set_timeout(clock.spin, 10, 50)
+        set_timeout(lambda: log(performance.now()), 20)
+        return await clock.tick(30)
+
+    assert (drive(main), log) == (60, [60])
+
+
 def test_run_to_frame_runs_one_frame_and_the_timers_before_it(drive, clock, log):
     async def main():
         jsloop.request_animation_frame(lambda: jsloop.request_animation_frame(log))

@@ -234,6 +234,21 @@ def test_a_busy_loop_gets_a_result_at_the_same_turn_however_long_it_took(run_pat
     assert turns_until_done(0) == turns_until_done(0.05)
 
 
+def test_any_promise_of_real_work_can_take_its_turn(run, log):
+    clock = VirtualClock(patience=60_000)
+
+    def main():
+        first, second = Promise.with_resolvers(), Promise.with_resolvers()
+        clock.in_turn(first.promise).then(log)
+        clock.in_turn(second.promise).catch(log)
+        set_timeout(log, 1, "timer")
+        second.reject("second")
+        threading.Timer(0.02, first.resolve, ["first"]).start()
+
+    run(main, clock=clock)
+    assert log == ["first", "second", "timer"]
+
+
 def test_a_job_that_waits_for_a_later_one_loses_its_place(run):
     async def main():
         event = threading.Event()
