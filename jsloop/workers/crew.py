@@ -135,7 +135,7 @@ class Crew:
                     self.settle(queue.popleft(), False, error)
 
     def _feed(self, member: _Member) -> None:
-        queue, batch = self._queue, []
+        queue, batch = self._queue, list[Call]()
         room = min(member.depth - len(member.calls), -(-len(queue) // self._size))
         while queue and len(batch) < room:
             if _is_wanted(call := queue.popleft()):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import marshal
 import os
 import sys
 import weakref
@@ -173,7 +174,7 @@ def _gather(value: Any, found: list[object]) -> bool:
         parts = [value.fget, value.fset, value.fdel]
     else:
         return isinstance(value, enum.Enum) and _gather(kind, found)
-    for part in parts:  # noqa: SIM110 - this runs for every call of a pool
+    for part in parts:
         if not _gather(part, found):
             return False
     return len(found) < 500  # beyond that, looking costs as much as copying
@@ -232,6 +233,8 @@ def _pickler_class() -> Any:
             if isinstance(value, Attachable):
                 self.attachments.append(value._attachment())
                 return attached, (len(self.attachments) - 1,)
+            if type(value) is CodeType:  # cloudpickle drops the file name, which tracebacks need
+                return marshal.loads, (marshal.dumps(value),)
             if isinstance(value, type | FunctionType):
                 is_importable(value)  # which tells cloudpickle of a module that is not
             recipe = super().reducer_override(value)

@@ -54,7 +54,7 @@ class _Life:
     def run(self) -> int:
         signal.signal(signal.SIGTERM, _hand_over_and_stop)
         forward_output(self._wire)
-        start_program.set(functools.partial(_OwnLoop, self))  # type: ignore[arg-type]
+        start_program.set(functools.partial(_OwnLoop, self))
         asyncio.run = self._asyncio_run  # type: ignore[assignment]
         self._wire.put(Notice("online"))
         program = None
@@ -139,7 +139,8 @@ class _OwnLoop:
 
 @contextmanager
 def _running_loop_set_aside() -> Iterator[None]:
-    loop, scheduler = asyncio._get_running_loop(), running.scheduler
+    loop: Any = asyncio._get_running_loop()
+    scheduler = running.scheduler
     task = loop and asyncio.current_task()
     if task:
         asyncio._leave_task(loop, task)

@@ -100,8 +100,9 @@ class WorkerPool:
         closed = self.close()
         self._is_terminated = True
         stopped = self._stop_runner(at_once=True)
-        for promise in [each.promise for each in (*self._calls, *self._maps)]:
-            promise._handled = HANDLED  # this ending was asked for, so nobody need catch it
+        unfinished: list[Call | Mapping] = [*self._calls, *self._maps]
+        for each in unfinished:
+            each.promise._handled = HANDLED  # this ending was asked for, so nobody need catch it
         for call in list(self._calls):
             self._abort(call, _terminated())
         return stopped.then(lambda: closed)

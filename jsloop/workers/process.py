@@ -133,6 +133,7 @@ class WorkerProcess:
 
     def _abandon(self) -> None:
         self.kill()
+        self._lifeline.setblocking(True)  # which uvloop has undone
         while self._read_report():
             pass
         self._close()
