@@ -1,4 +1,7 @@
 import pytest
+from engines import Chromium
+
+from support import cli
 
 TEXT = "# Two timers\n\nWhich is first?\n\n## Why\n\nThe shorter delay.\n"
 PYTHON = """\
@@ -8,6 +11,21 @@ set_timeout(lambda: print("slow"), 20)
 set_timeout(lambda: print("quick"), 10)
 """
 JAVASCRIPT = 'setTimeout(console.log, 20, "slow");\nsetTimeout(console.log, 10, "quick");\n'
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """The built-in course, as `--html` writes it."""
+    folder = tmp_path_factory.mktemp("site")
+    result = cli("learn", "--html", folder)
+    assert (result.returncode, result.stderr) == (0, "")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with Chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -5,7 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from jsloop.teach.course import runs
 from jsloop.teach.course.catalogue import read_course
+from jsloop.teach.course.lesson import LessonError, read_lesson
 from jsloop.teach.course.terminal import Screen
 
 from support import cli, in_both_modes
@@ -103,6 +105,14 @@ def test_a_program_that_cannot_be_recorded_gets_one_line(write_lesson, python, m
     assert message in result.stderr
 
 
+def test_a_program_that_waits_for_ever_is_stopped(write_lesson, monkeypatch):
+    monkeypatch.setattr(runs, "LONGEST_RUN", 1)
+    files = {"main.py": "from jsloop import set_interval\nset_interval(print, 1e9)"}
+    lesson = read_lesson(write_lesson(settings="virtual_time = false", files=files))
+    with pytest.raises(LessonError, match="had not ended after 1 s"):
+        runs.run_lesson(lesson)
+
+
 def test_a_learner_guesses_is_corrected_and_goes_on(write_lesson, terminal):
     course = write_lesson().parent
     write_lesson("2-again")
@@ -113,7 +123,7 @@ def test_a_learner_guesses_is_corrected_and_goes_on(write_lesson, terminal):
         assert "Which is first?" in question and "The shorter delay" not in question
         assert "not one of the letters a to b" in answer(learner, "Your prediction", "a b")
         verdict = answer(learner, "next lesson", "t")
-        assert 'Line 1 is "quick", not "slow"' in verdict and "The shorter delay" in verdict
+        assert 'Output line 1 is "quick", not "slow"' in verdict and "The shorter delay" in verdict
         assert "Timeline" in answer(learner, "next lesson", "")
         answer(learner, "Your prediction", "ba")
         assert "Right, every line" in answer(learner, "finish", "")

@@ -1,13 +1,15 @@
 """The lessons' programs: what they print under `jsloop run`, and on the real engines."""
 
 import asyncio
+import html
+import re
 import signal
 import subprocess
 import sys
 from contextlib import suppress
 
 import pytest
-from engines import AFTERMATH, Chromium, on_each_node, run_on_node
+from engines import AFTERMATH, on_each_node, run_on_node
 
 from jsloop.teach.course.catalogue import read_course
 
@@ -42,8 +44,8 @@ CLASSICS = {
 }
 
 
-def each_lesson(mode):
-    lessons = [each for each in COURSE.lessons if each.settings.mode == mode]
+def each_lesson(*modes):
+    lessons = [each for each in COURSE.lessons if each.settings.mode in modes]
     return pytest.mark.parametrize("lesson", lessons, ids=lambda lesson: lesson.name)
 
 
@@ -93,12 +95,6 @@ def output_of():
     return output_of
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    with Chromium() as browser:
-        yield browser
-
-
 def scripts_of(lesson):
     return {file.name: file.read_text("utf-8") for file in lesson.folder.glob("*.js")}
 
@@ -120,6 +116,14 @@ def test_another_lesson_prints_the_same_in_real_time(name, backend, output_of):
 def test_in_virtual_time_the_immediate_wins_its_race(backend):
     lines = printed_by(COURSE.called("node-queues"), "--backend", backend, "--virtual-time")
     assert lines[-2:] == ["immediate", "timer"]
+
+
+@each_lesson("node", "browser")
+def test_the_recorded_answer_is_what_the_program_prints(lesson, site, output_of):
+    page = (site / lesson.folder.name / "index.html").read_text("utf-8")
+    lines = [html.unescape(line) for line in re.findall("<li><samp>(.*?)</samp>", page)]
+    assert settled(lesson, lines) == settled(lesson, output_of(lesson))
+    assert "standard error" not in page
 
 
 @on_each_node

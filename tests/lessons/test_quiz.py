@@ -10,9 +10,9 @@ from jsloop.teach.course.quiz import Quiz, Reason
 from jsloop.teach.course.runs import Line
 
 
-def quiz_on(*texts, name="sample", callbacks=range(30), **settings):
+def quiz_on(*texts, name="sample", starts=range(1, 30), **settings):
     lines = [
-        Line(text, callbacks[step - 1], f"Why {step}.", f"line {step}", step)
+        Line(text, starts[step - 1], f"Why {step}.", f"line {step}", step)
         for step, text in enumerate(texts, 1)
     ]
     return Quiz(Lesson(Path(name), "Sample", "", "", Settings(**settings), []), lines)
@@ -26,7 +26,7 @@ def mistake_in(quiz, *texts):
 def test_the_first_wrong_line_is_explained_beside_the_right_one():
     mistake = mistake_in(quiz_on("end", "then", "timer"), "end", "timer", "then")
     assert (mistake.position, mistake.step) == (1, 2)
-    assert mistake.summary == 'Line 2 is "then", not "timer".'
+    assert mistake.summary == 'Output line 2 is "then", not "timer".'
     assert mistake.reasons == [
         Reason("then", "comes now", "Why 2. It reaches line 2."),
         Reason("timer", "comes later", "Why 3."),
@@ -34,19 +34,19 @@ def test_the_first_wrong_line_is_explained_beside_the_right_one():
 
 
 def test_lines_of_one_callback_are_explained_by_their_place_in_it():
-    now, later = mistake_in(quiz_on("a", "b", "c", callbacks=[1, 1, 1]), "a", "c").reasons
+    now, later = mistake_in(quiz_on("a", "b", "c", starts=[1, 1, 1]), "a", "c").reasons
     assert now.why == "The running code goes on, uninterrupted, to line 2."
     assert later.why == "The same code has yet to get to line 3."
 
 
 def test_a_line_that_is_never_printed_gets_its_authors_reason():
     mistake = mistake_in(quiz_on("end", never={"timer": "It starves."}), "end", "timer")
-    assert mistake.summary == "There is no line 2."
+    assert mistake.summary == "There is no output line 2."
     assert mistake.reasons == [Reason("timer", "is never printed", "It starves.")]
 
 
 def test_stopping_early_is_a_mistake():
-    assert mistake_in(quiz_on("a", "b"), "a").summary == 'There is more: line 2 is "b".'
+    assert mistake_in(quiz_on("a", "b"), "a").summary == 'There is more: output line 2 is "b".'
 
 
 def test_a_line_guessed_once_too_often_is_said_to_be_over():

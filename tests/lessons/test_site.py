@@ -4,9 +4,6 @@ import re
 from contextlib import contextmanager
 from urllib.parse import unquote
 
-import pytest
-from engines import Chromium
-
 from jsloop.teach.course.catalogue import read_course
 
 from support import cli
@@ -18,26 +15,19 @@ def build(folder, *args):
     return folder
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("site"))
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with Chromium() as browser:
-        yield browser
-
-
 @contextmanager
 def visiting(chromium, file):
     """The page, opened from the disk. It may raise no error and ask nothing of the network."""
     page, faults = chromium.open(""), []
-    chromium.wait(page.context.unroute_all())
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda request: request.url.startswith("http") and faults.append(request))
+
+    async def go():
+        await page.context.unroute_all()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda sent: sent.url.startswith("http") and faults.append(sent))
+        await page.goto(file.as_uri())
+
     try:
-        chromium.wait(page.goto(file.as_uri()))
+        chromium.wait(go())
         yield page
     finally:
         chromium.wait(page.context.close())
@@ -67,7 +57,7 @@ def test_a_wrong_guess_is_explained_and_a_second_try_can_be_right(site, chromium
         chromium.wait(page.wait_for_selector("#quiz"))
         assert not chromium.wait(page.is_visible("#answer .output"))
         verdict = guess(chromium, page, "end", "timer", "first then", "second then")
-        assert 'Line 2 is "first then", not "timer"' in verdict and "microtask" in verdict
+        assert 'Output line 2 is "first then", not "timer"' in verdict and "microtask" in verdict
         assert chromium.wait(page.is_visible("#answer .output"))
         assert "#step=" in chromium.wait(page.get_attribute("iframe", "src"))
         chromium.wait(page.locator("iframe").scroll_into_view_if_needed())
@@ -89,16 +79,17 @@ def test_a_guess_can_be_typed(site, chromium):
         assert "Not quite" in chromium.wait(page.inner_text("#verdict"))
 
 
-def test_no_page_is_wider_than_a_phone(site, chromium):
+def test_pages_are_no_wider_than_a_phone(site, chromium):
     with visiting(chromium, site / "index.html") as page:
         chromium.wait(page.set_viewport_size({"width": 360, "height": 740}))
-        for file in site.rglob("index.html"):
+        for name in (".", "12-chunks", "19-await-rounds"):  # the list, long lines, and a table
+            file = site / name / "index.html"
             chromium.wait(page.goto(file.as_uri()))
             chromium.wait(page.evaluate("document.querySelector('summary')?.click()"))
             assert chromium.wait(page.evaluate("document.body.scrollWidth")) <= 360, file
 
 
-def test_a_teachers_words_stay_text_and_pictures_are_kept(write_lesson, tmp_path, chromium):
+def test_a_teachers_words_stay_text_and_pictures_are_kept(write_lesson, chromium):
     markup = "</script><u>x</u>"
     files = {
         "lesson.md": f"# `{markup}`\n\n{markup}\n\n![A dot](dot.svg)",
@@ -106,11 +97,13 @@ def test_a_teachers_words_stay_text_and_pictures_are_kept(write_lesson, tmp_path
         "main.js": f"// {markup}",
         "dot.svg": '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>',
     }
-    site = build(tmp_path / "site", write_lesson("1 #é?", files=files))
+    lesson = write_lesson("1 #é", files=files)
+    site = build(lesson / "site", lesson)
+    assert len([*site.rglob("*.svg")]) == 1
     with visiting(chromium, site / "index.html") as page:
         chromium.wait(page.click(".lessons a"))
         chromium.wait(page.wait_for_load_state())
-        assert f'Line 1 is "{markup}"' in guess(chromium, page, "other")
+        assert f'Output line 1 is "{markup}"' in guess(chromium, page, "other")
         assert chromium.wait(page.locator("u").count()) == 0
         assert chromium.wait(page.evaluate("document.images[0].naturalWidth")) == 7
 

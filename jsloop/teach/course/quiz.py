@@ -93,19 +93,17 @@ class Quiz:
     def _explain(self, order: list[Line], position: int, guessed: str | None) -> Mistake:
         reasons = [] if guessed is None else [self._why_not(guessed, order[position:])]
         if position == len(order):
-            return Mistake(position, f"There is no line {position + 1}.", reasons, None)
+            return Mistake(position, f"There is no output line {position + 1}.", reasons, None)
         right = order[position]
         if guessed is None:
-            summary = f'There is more: line {position + 1} is "{right.text}".'
+            summary = f'There is more: output line {position + 1} is "{right.text}".'
         else:
-            summary = f'Line {position + 1} is "{right.text}", not "{guessed}".'
-        if position and order[position - 1].callback == right.callback:
-            why = f"The running code goes on, uninterrupted, to {right.where}."
+            summary = f'Output line {position + 1} is "{right.text}", not "{guessed}".'
+        if position and order[position - 1].start == right.start:
+            step, why = right.step, f"The running code goes on, uninterrupted, to {right.where}."
         else:
-            why = f"{right.why} It reaches {right.where}."
-        return Mistake(
-            position, summary, [Reason(right.text, "comes now", why), *reasons], right.step
-        )
+            step, why = right.start, f"{right.why} It reaches {right.where}."
+        return Mistake(position, summary, [Reason(right.text, "comes now", why), *reasons], step)
 
     def _why_not(self, guessed: str, remaining: list[Line]) -> Reason:
         if guessed in self._never:
@@ -113,6 +111,6 @@ class Quiz:
         line = next((each for each in remaining if each.text == guessed), None)
         if line is None:
             return Reason(guessed, "does not come again", "It has already been printed.")
-        if line.callback == remaining[0].callback:
+        if line.start == remaining[0].start:
             return Reason(guessed, "comes later", f"The same code has yet to get to {line.where}.")
         return Reason(guessed, "comes later", line.why)

@@ -8,26 +8,32 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import signal
 import sys
+import threading
 from bisect import bisect
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import NamedTuple
 
 from jsloop.teach.course.lesson import Lesson, LessonError
-from jsloop.teach.recording import Step
+from jsloop.teach.recording import Recording, Step
 from jsloop.teach.trace import MAX_STEPS, trace_script
 from jsloop.virtual import VirtualClock
 
 STEPS_OF_AN_ENDLESS_LESSON = 300
+LONGEST_RUN = 120  # seconds; a program that waits for ever takes no steps, so no cap would end it
 
 
 class Line(NamedTuple):
+    """A printed line. Steps are numbered as in the viewer."""
+
     text: str
-    callback: int  # which call of a callback printed it
-    why: str  # why that call came when it did
+    start: int  # the step at which the callback that printed it began
+    why: str  # why that callback ran then
     where: str
-    step: int  # as the viewer counts
+    step: int
 
 
 class Run(NamedTuple):
@@ -40,15 +46,18 @@ class Run(NamedTuple):
 def run_lesson(lesson: Lesson, as_page: bool = False) -> Run:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         try:
-            return process.submit(_record, lesson, as_page).result()
+            return process.submit(_record, lesson, as_page, LONGEST_RUN).result()
         except BrokenProcessPool:
             raise LessonError(f"{lesson.script} ended its process abruptly") from None
 
 
-def _record(lesson: Lesson, as_page: bool) -> Run:
+def _record(lesson: Lesson, as_page: bool, patience: float) -> Run:
     os.chdir(lesson.folder)
     sys.dont_write_bytecode = True
     settings = lesson.settings
+    alarm = threading.Timer(patience, os.kill, (os.getpid(), signal.SIGINT))
+    alarm.name = "jsloop lesson alarm"
+    alarm.start()
     try:
         recording = trace_script(
             lesson.script.name,
@@ -59,23 +68,27 @@ def _record(lesson: Lesson, as_page: bool) -> Run:
         )
     except SyntaxError as error:
         raise LessonError(f"{lesson.script}, line {error.lineno}: {error.msg}") from None
-    starts = [step.index for step in recording.steps if step.kind == "start"]
-    lines = [
-        Line(
-            each.text,
-            bisect(starts, each.step.index),
-            each.why,
-            _where(each.step),
-            each.step.index + 1,
+    except KeyboardInterrupt:  # it came just before or after the run
+        recording = None
+    finally:
+        alarm.cancel()
+    if recording is None or recording.ending == "interrupted":
+        raise LessonError(
+            f"{lesson.script} had not ended after {patience:g} s; "
+            "is a timer, a worker or a server left running?"
         )
-        for each in recording.printed
-        if each.stream == "stdout" and each.text.strip()
-    ]
     errors = "\n".join(each.text for each in recording.printed if each.stream == "stderr")
     ending = "" if recording.ending == "finished" else recording.steps[-1].sentence
-    return Run(
-        lines, ending, errors, recording.html(lesson.title) if as_page else recording.timeline()
-    )
+    replay = recording.html(lesson.title) if as_page else recording.timeline()
+    return Run([*_lines(recording)], ending, errors, replay)
+
+
+def _lines(recording: Recording) -> Iterator[Line]:
+    starts = [0, *(step.index for step in recording.steps if step.kind == "start")]
+    for line in recording.printed:
+        if line.stream == "stdout" and line.text.strip():
+            start = starts[bisect(starts, line.step.index) - 1]
+            yield Line(line.text, start + 1, line.why, _where(line.step), line.step.index + 1)
 
 
 def _where(step: Step) -> str:
