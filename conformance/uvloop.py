@@ -1,0 +1,47 @@
+"""uvloop's own tests, from the source package of the installed version. It has both backends'."""
+
+import sys
+import tarfile
+
+import uvloop
+from uvloop import _testbase
+
+from conformance.cache import fetched
+from conformance.comparison import Case, compare, tests_in
+
+# `dns` needs the internet. The others test uvloop's build, or start a loop of their own choice.
+MODULES = """
+    aiohttp base context executors fs_event pipes process regr1 signals sockets tcp udp unix
+""".split()  # noqa: SIM905
+
+EXPLAINED = {
+    "*.test_call_soon_1": "after I/O, a call_soon handle names its callback only in debug mode",
+    "*.test_debug_slow_timer_callbacks": "debug mode logs a slow timer as the turn that ran it",
+}
+
+
+def adapt(test, contender, new_loop):
+    test.new_loop = new_loop
+    test.is_asyncio_loop = lambda: contender.backend == "asyncio"
+    if hasattr(test, "NEW_LOOP"):
+        test.NEW_LOOP = contender.source
+
+
+def main() -> int:
+    name = f"uvloop-{uvloop.__version__}"
+    download = [sys.executable, "-m", "pip", "download", "--no-deps", "--no-binary", "uvloop"]
+    folder = fetched(name, lambda to: [*download, f"uvloop=={uvloop.__version__}", "--dest", to])
+    with tarfile.open(folder / f"{name}.tar.gz") as archive:
+        members = [member for member in archive if member.name.startswith(f"{name}/tests/")]
+        archive.extractall(folder, members, filter="data")
+    sys.path.insert(0, str(folder / name / "tests"))
+    cases = [
+        Case(test, test.implementation)
+        for test in tests_in(f"test_{module}" for module in MODULES)
+        if isinstance(test, _testbase.UVTestCase | _testbase.AIOTestCase)
+    ]
+    return compare("uvloop's tests", cases, adapt, EXPLAINED)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
