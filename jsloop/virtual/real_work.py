@@ -7,15 +7,13 @@ that it would not have beaten on the real clock. All times here are real seconds
 
 from __future__ import annotations
 
-import sys
 import threading
 import time
-import weakref
-from concurrent.futures.thread import _threads_queues
 
 from jsloop.core.clock import SECOND
 from jsloop.core.scheduler import Scheduler
 from jsloop.core.threads import RealAlarm, other_threads
+from jsloop.virtual.bare_threads import BareThreads
 
 THREAD_CHECK = 0.005  # a thread does not say when it ends
 LONGEST_FREEZE = 5  # in patiences: new work renews the patience, but a polling loop is endless
@@ -27,10 +25,7 @@ class RealWork:
         self._scheduler = scheduler
         self._patience = patience
         self._freeze: _Freeze | None = None
-        # When each thread stops counting. Those that are busy already do not work for this loop.
-        self._ignored_from = weakref.WeakKeyDictionary(
-            dict.fromkeys(filter(_is_busy, threading.enumerate()), 0.0)
-        )
+        self._threads = BareThreads(patience)
         self._watches_threads = False
         self._stalled_for = self._last_look = 0.0
         self._rings = 0
@@ -76,25 +71,13 @@ class RealWork:
     def newest(self) -> list[object]:
         """Enough of what is in flight to tell whether any of it is new."""
         scheduler = self._scheduler
-        work: list[object] = self._working_threads() if threading.active_count() > 1 else []
+        work = self._threads.at_work() if threading.active_count() > 1 else []
         self._watches_threads = bool(work)
         if scheduler.in_flight:
             work.append(next(reversed(scheduler.in_flight)))
         elif scheduler.host.watches_io and scheduler.host.runs_subprocess():
             work.append("subprocess")
         return work
-
-    def _working_threads(self) -> list[object]:
-        now = time.monotonic()
-        working: list[object] = []
-        for thread in other_threads():
-            if thread not in self._ignored_from:
-                # A daemon that outlasts the patience is a server, and is not meant to end.
-                is_daemon = thread.daemon and thread not in _threads_queues
-                self._ignored_from[thread] = now + (self._patience if is_daemon else float("inf"))
-            if now < self._ignored_from[thread] and _is_busy(thread):
-                working.append(thread)
-        return working
 
 
 class _Freeze:
@@ -120,14 +103,3 @@ class _Freeze:
         if remaining <= 0:
             self._awaited_since.clear()
         return remaining
-
-
-def _is_busy(thread: threading.Thread) -> bool:
-    """Any thread is, but one of a `ThreadPoolExecutor` that waits for its next job."""
-    queue = _threads_queues.get(thread)
-    if queue is None or not queue.empty():
-        return True
-    frame = sys._current_frames().get(thread.ident or 0)
-    if frame is None:
-        return False
-    return frame.f_code.co_name != "_worker" or frame.f_locals.get("work_item") is not None

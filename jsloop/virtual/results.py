@@ -23,7 +23,6 @@ from jsloop.core.scheduler import Scheduler
 from jsloop.core.threads import RealAlarm
 from jsloop.promises.promise import Promise
 
-
 T = TypeVar("T")
 
 

@@ -35,9 +35,10 @@ async def as_an_adopted_future():
 
 
 async def as_a_wrapped_future():
-    with ThreadPoolExecutor(1) as pool:
-        for _ in range(2):  # the second finds its thread started and idle
-            await asyncio.wrap_future(pool.submit(slowly))
+    with ThreadPoolExecutor(3) as pool:
+        await asyncio.gather(*[asyncio.wrap_future(pool.submit(slowly)) for _ in range(3)])
+        for _ in range(20):  # these find the threads started and idle
+            await asyncio.wrap_future(pool.submit(slowly, None, 0.001))
 
 
 async def in_a_bare_thread(daemon=False):
