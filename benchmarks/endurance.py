@@ -17,8 +17,7 @@ import psutil
 from aiohttp import web
 
 import jsloop
-from jsloop import AbortController, AbortSignal, Promise, fetch, sleep
-from jsloop.platform.listening import once
+from jsloop import AbortController, AbortSignal, Promise, fetch, once, sleep
 
 SAMPLES = 20
 FEWEST_ROUNDS = 3  # between samples, however slow the machine

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 from jsloop.core.callbacks import Callback, arity
 from jsloop.core.checkpoint import Job
-from jsloop.core.clock import NEVER, SECOND
+from jsloop.core.clock import MILLISECOND, NEVER, SECOND
 
 if TYPE_CHECKING:
     from jsloop.core.scheduler import Scheduler
+
+LONGEST_CATCH_UP = 100 * MILLISECOND
 
 
 class FrameRequest(Job):
@@ -31,6 +33,8 @@ class Frames:
         self._scheduler = scheduler
         self._in_frame = False
         self._last_slot = 0
+        self._catch_up_until = 0
+        self._backlog: int | None = None  # tasks still to run before the next frame
         self.rate: float = 60
         self.requests: dict[FrameRequest, None] = {}
         self.batch: deque[FrameRequest] = deque()
@@ -64,7 +68,10 @@ class Frames:
     def render(self) -> None:
         """Run one frame: its callbacks, all with one timestamp, and then the painters."""
         scheduler = self._scheduler
-        self._last_slot = self._slot_at(scheduler.clock.now())
+        now = scheduler.clock.now()
+        if now < self._catch_up_until and self._is_catching_up():
+            return
+        self._last_slot = self._slot_at(now)
         self.dropped += self._last_slot - self._slot_at(self.due)
         self.count += 1
         timestamp = scheduler.timestamp(self._time_of(self._last_slot))
@@ -85,6 +92,17 @@ class Frames:
             if self.batch:
                 self._put_batch_back()
         scheduler.idle.end_period()
+        now, self._backlog = scheduler.clock.now(), None
+        self._catch_up_until = now + LONGEST_CATCH_UP if now >= self.due else 0
+
+    def _is_catching_up(self) -> bool:
+        """After a frame that overran into the next, the tasks that it held up go first.
+
+        Chromium does so. Otherwise a slow animation would let one task by for each frame.
+        """
+        waiting = len(self._scheduler.tasks.posted["user-visible"])
+        self._backlog = waiting if self._backlog is None else min(waiting, self._backlog - 1)
+        return self._backlog > 0
 
     def _put_batch_back(self) -> None:
         """Ctrl-C cut the frame short. If the loop is run again, the rest go first in the next."""

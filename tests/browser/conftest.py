@@ -6,24 +6,9 @@ import jsloop
 
 
 @pytest.fixture
-def clock():
-    return jsloop.VirtualClock()
-
-
-@pytest.fixture
-def page(run, clock):
+def page(run_virtual):
     """Runs a program in browser mode, on virtual time."""
-    return functools.partial(run, mode="browser", clock=clock)
-
-
-@pytest.fixture
-def block(clock):
-    """Lets milliseconds pass inside a callback, as blocking work does."""
-
-    def block(milliseconds):
-        clock._time += round(milliseconds * 1_000_000)
-
-    return block
+    return functools.partial(run_virtual, mode="browser")
 
 
 @pytest.fixture

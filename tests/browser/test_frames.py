@@ -6,7 +6,7 @@ import jsloop
 from jsloop import cancel_animation_frame, display, queue_microtask, set_timeout, sleep
 from jsloop import request_animation_frame as request_frame
 
-from support import in_both_modes
+from support import block, in_both_modes
 
 FRAME = 1000 / 60
 
@@ -22,12 +22,12 @@ def animate(log, frames, work=lambda: None):
 
 
 @in_both_modes
-def test_an_animation_takes_one_step_per_frame_and_never_drifts(page, log, block, mode):
+def test_an_animation_takes_one_step_per_frame_and_never_drifts(page, log, mode):
     page(animate, log, 3600, lambda: block(3.3), mode=mode)
     assert log == pytest.approx([FRAME * n for n in range(1, 3601)], abs=1e-5)
 
 
-def test_a_frame_is_one_batch_with_microtasks_between_and_tasks_after(page, log, block):
+def test_a_frame_is_one_batch_with_microtasks_between_and_tasks_after(page, log):
     def first(timestamp):
         log(round(timestamp))
         set_timeout(log, 0, "task")
@@ -49,7 +49,7 @@ def test_a_callback_can_cancel_a_later_one_and_an_error_stops_nothing(page, log)
     assert log == ["error", "last"]
 
 
-def test_missed_frames_are_dropped_and_counted(page, log, block):
+def test_missed_frames_are_dropped_and_counted(page, log):
     async def main():
         animate(log, 4, lambda: len(log) == 2 and block(55))
         await sleep(1000)
@@ -59,7 +59,7 @@ def test_missed_frames_are_dropped_and_counted(page, log, block):
     assert [round(timestamp / FRAME) for timestamp in log] == [1, 2, 5, 6]
 
 
-def test_a_blocking_click_holds_up_later_clicks_and_frames(page, log, block, stamp):
+def test_a_blocking_click_holds_up_later_clicks_and_frames(page, log, stamp):
     def main():
         button = jsloop.EventTarget()
         button.add_event_listener("click", lambda: (stamp(), block(100)))
@@ -71,7 +71,7 @@ def test_a_blocking_click_holds_up_later_clicks_and_frames(page, log, block, sta
     assert log == [0, ("frame", 5), 100]
 
 
-def test_without_a_request_there_is_no_frame_and_none_is_dropped(page, log, block):
+def test_without_a_request_there_is_no_frame_and_none_is_dropped(page, log):
     async def main():
         display.on_paint(log.append)
         cancel_animation_frame(request_frame(log))
@@ -109,7 +109,7 @@ def test_painting_follows_the_callbacks_and_their_microtasks(page, log):
     assert log == ["microtask", 17, "task"]
 
 
-def test_frames_get_through_a_stream_of_tasks(page, log, block):
+def test_frames_get_through_a_stream_of_tasks(page, log):
     def work():
         block(1)
         if len(log) < 3:
@@ -117,6 +117,30 @@ def test_frames_get_through_a_stream_of_tasks(page, log, block):
 
     page(lambda: (animate(log, 3), work()))
     assert log == pytest.approx([FRAME, 2 * FRAME, 3 * FRAME])
+
+
+@in_both_modes
+def test_a_slow_animation_lets_the_tasks_that_it_held_up_go_first(page, log, mode):
+    def step():
+        log("F")
+        if log.count("F") < 3:
+            request_frame(step)
+        for _ in range(3):
+            set_timeout(log, 5, "t")
+        block(40)
+
+    page(request_frame, step, mode=mode)
+    assert "".join(log) == "FtttFtttFttt"
+
+
+def test_an_endless_chain_of_tasks_does_not_stop_a_slow_animation(page, log):
+    def chain():
+        if len(log) < 5:
+            jsloop.set_immediate(chain)
+            block(1)
+
+    page(lambda: (animate(log, 5, lambda: block(40)), chain()))
+    assert log[-1] < FRAME + 4 * 45
 
 
 def test_a_frame_cut_short_by_ctrl_c_loses_no_callback(backend, log):

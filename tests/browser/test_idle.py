@@ -6,7 +6,7 @@ import jsloop
 from jsloop import cancel_idle_callback, queue_microtask, scheduler, set_timeout
 from jsloop import request_idle_callback as request_idle
 
-from support import in_both_modes
+from support import block, in_both_modes
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def test_a_requested_frame_shortens_the_deadline(page, log, remaining):
     assert log == [(17, False)]
 
 
-def test_one_period_shares_its_deadline_with_tasks_in_between(page, log, block, remaining):
+def test_one_period_shares_its_deadline_with_tasks_in_between(page, log, remaining):
     def first():
         queue_microtask(log, "microtask")
         set_timeout(log, 0, "task")
@@ -35,7 +35,7 @@ def test_one_period_shares_its_deadline_with_tasks_in_between(page, log, block, 
     assert log == ["microtask", "task", (30, False)]
 
 
-def test_a_callback_left_over_gets_a_fresh_period(page, log, block, remaining):
+def test_a_callback_left_over_gets_a_fresh_period(page, log, remaining):
     page(lambda: (request_idle(lambda: block(60)), request_idle(remaining)))
     assert log == [(50, False)]
 
@@ -63,7 +63,7 @@ def test_a_frame_starts_the_next_period(page, log, stamp):
 @pytest.mark.parametrize(
     ("timeout", "seen"), [(10, (0, True)), (0.5, (0, True)), (0, (50, False)), (99, (50, False))]
 )
-def test_a_timeout_forces_a_task_on_a_busy_loop(page, log, block, remaining, timeout, seen, mode):
+def test_a_timeout_forces_a_task_on_a_busy_loop(page, log, remaining, timeout, seen, mode):
     def work(left):
         block(1)
         if left:

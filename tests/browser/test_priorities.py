@@ -3,10 +3,17 @@ import asyncio
 import pytest
 
 import jsloop
-from jsloop import AbortController, Promise, TaskController, performance, scheduler, set_timeout
-from jsloop.platform.priorities import NotAllowedError
+from jsloop import (
+    AbortController,
+    NotAllowedError,
+    Promise,
+    TaskController,
+    performance,
+    scheduler,
+    set_timeout,
+)
 
-from support import in_both_modes
+from support import block, in_both_modes
 
 
 @pytest.fixture
@@ -28,7 +35,7 @@ def test_priorities_and_the_queue_shared_with_timers(page, log, post):
     assert log == ["blocking", "visible 1", "microtask", "timer", "visible 2", "background", "idle"]
 
 
-def test_a_blocking_chain_starves_timers_but_lets_a_frame_by_now_and_then(page, log, block, post):
+def test_a_blocking_chain_starves_timers_but_lets_a_frame_by_now_and_then(page, log, post):
     def chain():
         block(1)
         if performance.now() < 400:
@@ -72,7 +79,7 @@ def test_asyncio_and_io_get_their_turn_under_a_blocking_chain(run, log, mode):
     assert log == [b"answer"]
 
 
-def test_delayed_tasks_compete_by_priority_once_due(page, log, block, post):
+def test_delayed_tasks_compete_by_priority_once_due(page, log, post):
     def main():
         post("background", "background", 5)
         post("blocking", "user-blocking", 10)

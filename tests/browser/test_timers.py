@@ -15,12 +15,14 @@ from jsloop import (
     sleep,
 )
 
+from support import block
+
 
 def fail():
     raise ValueError("from a callback")
 
 
-def test_zero_is_zero_and_beats_an_overdue_one(page, log, block):
+def test_zero_is_zero_and_beats_an_overdue_one(page, log):
     def main():
         set_timeout(log, 1, "one")
         block(5)
@@ -72,7 +74,7 @@ def test_an_interval_of_zero_is_clamped_too(page, log, stamp):
     assert log == [0, 0, 0, 0, 0, 0, 4, 8]
 
 
-def test_a_late_loop_runs_timers_in_due_order(page, log, block):
+def test_a_late_loop_runs_timers_in_due_order(page, log):
     def main():
         set_timeout(log, 10, "A")
         set_timeout(log, 15, "B")
@@ -84,7 +86,7 @@ def test_a_late_loop_runs_timers_in_due_order(page, log, block):
     assert log == ["A", "B", "C"]
 
 
-def test_an_interval_keeps_its_grid_and_drops_missed_beats(page, log, block, stamp):
+def test_an_interval_keeps_its_grid_and_drops_missed_beats(page, log, stamp):
     def main():
         timer = set_interval(lambda: (stamp(), block(30)), 50)
         set_timeout(clear_interval, 340, timer)

@@ -5,8 +5,7 @@ import weakref
 import pytest
 
 import jsloop
-from jsloop import AbortController, AbortError, AbortSignal, performance, sleep
-from jsloop.platform.sleep import interval
+from jsloop import AbortController, AbortError, AbortSignal, interval, performance, sleep
 
 from support import in_both_modes
 

@@ -3,8 +3,7 @@ import asyncio
 import pytest
 
 import jsloop
-from jsloop import AbortController, AbortError, Event, EventEmitter, EventTarget
-from jsloop.platform.listening import on, once
+from jsloop import AbortController, AbortError, Event, EventEmitter, EventTarget, on, once
 
 
 @pytest.fixture

@@ -8,8 +8,7 @@ from urllib.parse import urlencode
 import aiohttp
 import pytest
 
-from jsloop import Promise, fetch, set_timeout
-from jsloop.platform.fetch import FetchError, Headers, Response
+from jsloop import FetchError, Headers, Promise, Response, fetch, set_timeout
 
 from support import in_both_modes
 
