@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 UNCLAMPED_DEPTH = 6
 CLAMP_MS = 4
+# Chromium lets a delayed `postTask` be this late, and queues it as if it always were.
+LEEWAY = 8 * MILLISECOND
 
 
 class BrowserTimers(Timers):
@@ -24,16 +26,32 @@ class BrowserTimers(Timers):
         super().__init__(scheduler)
         self._nesting = 0  # of the timer that is running, its microtasks included
         self._last_undelayed = 0
+        self._came_due: list[tuple[int, int, DueTimer]] = []
         self._queued = 0  # delayed timers that have come due and not yet run
 
     def start(self, timer: Timeout) -> None:
         timer.nesting = self._nesting + 1
+        timer.serial = next(self._order)
         self._schedule(timer, self.now())
+
+    def run_due(self) -> None:
+        try:
+            super().run_due()
+        finally:
+            if self._came_due:
+                came_due, self._came_due = sorted(self._came_due), []
+                with self.scheduler.tasks.posting_delayed():
+                    for _, _, task in came_due:
+                        self._enqueue(task)
 
     def _schedule_next_beat(self, timer: Timeout, beat: int) -> None:
         now, period = self.now(), self._period(timer)
         timer.nesting += 1
-        self._schedule(timer, now - (now - beat) % period if period else now)
+        if period:
+            self._schedule(timer, now - (now - beat) % period)
+        else:  # with no grid to keep, it is as if it were set again
+            timer.serial = next(self._order)
+            self._schedule(timer, now)
 
     def _period(self, timer: Timeout) -> int:
         delay = timer.delay
@@ -45,8 +63,8 @@ class BrowserTimers(Timers):
         period = self._period(timer)
         if not period:
             # No two share a due time, by which a `DueTimer` knows that it was not refreshed.
-            self._last_undelayed = max(start, self._last_undelayed + 1)
-            self._enqueue(timer, self._last_undelayed, delayed=False)
+            timer.due = self._last_undelayed = max(start, self._last_undelayed + 1)
+            self._enqueue(DueTimer(self, timer, timer.due, delayed=False))
             return
         # An interval's grid would break the order of a shared list, so it has its own.
         self.arm(timer, timer if timer.repeats else period // MILLISECOND, start + period)
@@ -59,7 +77,10 @@ class BrowserTimers(Timers):
             limit = max(limit, entry[0])
             while (timer := members._next) is not members and (due := timer.due) <= limit:
                 timer._disarm()
-                self._enqueue(timer, due, delayed=True)
+                timer.due = due
+                self._queued += timer.is_task
+                rank = due if timer.is_task else due + LEEWAY
+                self._came_due.append((rank, timer.serial, DueTimer(self, timer, due, True)))
         self._put_back(members, keep_place=False)
 
     def _since(self, members: TimerList) -> int:
@@ -68,14 +89,14 @@ class BrowserTimers(Timers):
     def _must_wait(self) -> bool:
         return self._queued > 0 and not self.scheduler.tasks.has_urgent()
 
-    def _enqueue(self, timer: Timeout, due: int, delayed: bool) -> None:
-        if not timer.is_task:
+    def _enqueue(self, task: DueTimer) -> None:
+        timer = task.timer
+        if timer.is_task:
+            self.scheduler.tasks.post(task)
+            self.scheduler.replan()
+        elif task.is_current:
+            timer.due = None
             self._fire(timer)
-            return
-        timer.due = due
-        self._queued += delayed
-        self.scheduler.tasks.post(DueTimer(self, timer, due, delayed))
-        self.scheduler.replan()
 
 
 class DueTimer:

@@ -25,6 +25,7 @@ def node_turn(scheduler: Scheduler) -> None:
     if scheduler.immediates:
         scheduler.run_batch(scheduler.immediates)  # 2. check
     if scheduler.closings:
+        scheduler.closings.reverse()  # libuv keeps them on a stack
         scheduler.run_batch(scheduler.closings)  # 3. close
     if scheduler.tasks.count:
         scheduler.tasks.run_batch()  # 4. the browser's APIs, which Node lacks
