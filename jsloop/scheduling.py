@@ -106,7 +106,10 @@ def _timer_function(kind: type[Timeout], doc: str) -> TimerFunction:
             raise not_callable(api, fn)
         scheduler = running.scheduler or wake_current()
         timers = scheduler.timers
-        if type(delay) is not int or not 0 <= delay < 1_000_000_000:
+        if not (
+            (type(delay) is int and 0 <= delay < 1_000_000_000)
+            or (type(delay) is float and 1.0 <= delay < 1e9)
+        ):
             delay = max(milliseconds(delay), timers.shortest_delay)
         timer = kind()
         timer.callback = fn

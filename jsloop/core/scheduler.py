@@ -18,6 +18,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from operator import attrgetter
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -41,6 +42,9 @@ LONGEST_SLICE = 0.001  # seconds of turns before the host may look for signals a
 LONGEST_SLEEP = 24 * 3600 * SECOND
 RAREST_LOOK = 32 * MILLISECOND
 POLLS_TO_SETTLE = 2  # one for a write to go out, and one for the peer to read it
+
+
+_is_referenced = attrgetter("referenced")
 
 
 class _Running(threading.local):
@@ -186,12 +190,12 @@ class Scheduler(Checkpoint):
                 self._plan()
 
     def has_tasks(self) -> bool:
-        if self.tasks.count or self.arrivals or self.closings:
+        immediates = self.immediates
+        if self.tasks.count or (immediates and immediates[0].referenced):
             return True
-        for immediate in self.immediates:  # noqa: SIM110 - any() would triple the cost of a turn
-            if immediate.referenced:
-                return True
-        return False
+        if self.arrivals or self.closings:
+            return True
+        return bool(immediates) and any(map(_is_referenced, immediates))
 
     def next_due(self) -> int:
         return min(self.timers.next_due(), self.frames.due, self.idle.next_due())
@@ -267,6 +271,8 @@ class Scheduler(Checkpoint):
 
     def _rest(self) -> bool:
         """No task is queued. Return whether another turn is needed without waiting."""
+        if self.idle.requests and self.idle.next_due() == 0:
+            return True
         if self.lifetime is None and not self.clock.is_virtual:
             return False
         if self.host_busy or self.host.is_stopping:

@@ -176,6 +176,7 @@ class Timers:
     """Node's timers: a list runs all its due members before the next list starts."""
 
     shortest_delay = 1
+    _queued = 0  # timers that came due and wait as tasks, which only the browser's do
 
     def __init__(self, scheduler: Scheduler) -> None:
         self.scheduler = scheduler
@@ -248,7 +249,7 @@ class Timers:
                 _, _, order, source = entry
                 if isinstance(source, TimerList):
                     self._run_list(source, entry, now)
-                elif order > newest or self._must_wait():
+                elif order > newest or (self._queued and self._must_wait()):
                     postponed.append(entry)
                 elif not source._cancelled:
                     self._run_deadline(source)
@@ -337,7 +338,7 @@ class Timers:
             del self._lists[members.key]
 
     def _push(self, entry: Entry) -> None:
-        if len(self.heap) >= self._tidy_at:
+        if len(self.heap) >= self._tidy_at and len(self.heap) >= 2 * self.referenced:
             self._tidy()
         heappush(self.heap, entry)
         if entry[0] < self.scheduler.alarm_due:
