@@ -7,18 +7,17 @@ until the next effect, so that the loop runs at its own speed and takes its own 
 
 from __future__ import annotations
 
-import ctypes
 import dis
 import inspect
 import sys
-import threading
 from collections import Counter
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
 
-from jsloop.core.clock import MILLISECOND, SECOND
+from jsloop.core.clock import MILLISECOND
 from jsloop.core.origins import Place
-from jsloop.teach.journal import Busy, Capped, EventKind, Stack
+from jsloop.teach.busy import ClockPolling, Watchdog
+from jsloop.teach.journal import Busy, EventKind, Stack
 from jsloop.teach.naming import summary
 from jsloop.teach.sources import OUR_FOLDER, Sources, is_worth_a_step
 from jsloop.teach.stopwatch import Stopwatch
@@ -28,7 +27,6 @@ LIBRARY_CALLS_BEFORE_FOLDING = 5000
 REPEATS_OF_A_LOOP = 3
 SLOW_LINE = 20 * MILLISECOND  # a shorter stall may be the machine's doing
 SLOW_SLEEP = MILLISECOND
-SAMPLE_EVERY = 0.05  # seconds
 
 _RERAISE = dis.opmap["RERAISE"]
 _PAUSABLE = inspect.CO_COROUTINE | inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
@@ -69,29 +67,22 @@ class CallTracer:
         self._listener = listener
         self._sources = sources
         self._stopwatch = stopwatch
-        self._max_block = max_block * SECOND
+        self._watchdog = Watchdog(sources, max_block, listener.on_endless_loop)
         self._moments: list[_Moment] = []
         self._last_line: _Moment | None = None
         self._is_off = self._is_raising = False
         self._error = ""
-        self._folding_since: int | None = None
-        self._sample: Stack = ()
-        self._poll = _ClockPolling(stopwatch)
+        self._poll = ClockPolling(stopwatch)
         self._local = self._on_users_event
 
     def start(self) -> None:
-        self._thread = threading.get_ident()
         self._previous = sys.gettrace()
-        self._stopped = threading.Event()
-        self._watchdog = threading.Thread(target=self._watch, name="jsloop-trace", daemon=True)
-        self._watchdog.start()
         sys.settrace(self._on_call)
 
     def stop(self) -> None:
         sys.settrace(self._previous)
         self._is_off = False
-        self._stopped.set()
-        self._watchdog.join()
+        self._watchdog.close()
 
     def flush(self, is_print: bool = False) -> None:
         """An effect is about to be noted, so pass on what led up to it."""
@@ -108,9 +99,15 @@ class CallTracer:
                 if frame:
                     frame.f_trace, frame = self._local, frame.f_back
 
+    def forget_line(self) -> None:
+        """The time that the current line has taken is no fault of the user's."""
+        self._last_line = None
+        if self._moments:
+            self._moments[-1] = self._moments[-1]._replace(kind="leave", stack=())
+
     def end_callback(self) -> None:
         self._last_line = None
-        self._poll = _ClockPolling(self._stopwatch)
+        self._poll = ClockPolling(self._stopwatch)
 
     def _on_call(self, frame: FrameType, event: str, arg: object) -> Any:
         stopwatch, code = self._stopwatch, frame.f_code
@@ -126,10 +123,11 @@ class CallTracer:
             return self._local
         if stopwatch.crossings > LIBRARY_CALLS_BEFORE_FOLDING:
             self._switch_off()
-        elif (caller := frame.f_back) and caller.f_trace is self._local:
-            if code.co_filename.startswith(OUR_FOLDER):
-                frame.f_trace_lines = False
-                return self._on_api_event
+            return None
+        caller = frame.f_back
+        if caller and caller.f_trace is self._local and code.co_filename.startswith(OUR_FOLDER):
+            frame.f_trace_lines = False
+            return self._on_api_event
         return None
 
     def _on_users_event(self, frame: FrameType, event: str, arg: Any) -> Any:
@@ -167,7 +165,7 @@ class CallTracer:
         self._moments.append(self._moment(kind, self._sources.stack(frame), error))
         if len(self._moments) == LINES_BEFORE_FOLDING:
             if self._repeated_lines(self._moments[LINES_BEFORE_FOLDING // 2 :]):
-                self._folding_since = self._stopwatch.now()
+                self._watchdog.begin()
                 self._switch_off()
             else:
                 self._pass_on()
@@ -182,9 +180,8 @@ class CallTracer:
     def _pass_on(self) -> None:
         moments, self._moments = self._moments, []
         moments.append(self._moment("effect", ()))
-        if self._folding_since is not None or self._poll.is_polling:
+        if self._watchdog.is_watching or self._poll.is_polling:
             moments = self._folded(moments)
-        self._folding_since, self._sample = None, ()
         line = self._last_line
         for moment in moments:
             if line is not None:
@@ -208,67 +205,23 @@ class CallTracer:
         is_loop = line.kind == "loop"
         if line.stack and (is_loop or duration >= SLOW_SLEEP):
             text = self._sources.line(line.stack[-1])
-            is_slow = duration >= SLOW_LINE or "sleep(" in text
+            is_slow = duration >= SLOW_LINE or "sleep(" in text or text.startswith("while ")
             if is_loop or (is_slow and not text.startswith(("import ", "from "))):
                 self._listener.note("busy", following.time, line.stack, Busy(duration, is_loop))
 
     def _folded(self, moments: list[_Moment]) -> list[_Moment]:
         """The same moments, with all of a loop's replaced by one."""
-        was_cut_short = self._folding_since is not None
+        was_cut_short, last_seen = self._watchdog.is_watching, self._watchdog.end()
         looping = self._repeated_lines(moments[len(moments) // 2 * was_cut_short :])
         inside = [i for i, each in enumerate(moments) if each.stack and each.stack[-1] in looping]
         if not inside:
             return moments
         head = min((moments[i].stack for i in inside), key=lambda each: (len(each), each[-1].line))
-        if self._sample and looping.isdisjoint(self._sample):
-            head = self._sample  # that loop ended unseen, and the time went elsewhere
+        if last_seen and looping.isdisjoint(last_seen):
+            head = last_seen  # that loop ended unseen, and the time went elsewhere
         loop = moments[inside[0]]._replace(kind="loop", stack=head)
         return [*moments[: inside[0]], loop, *moments[-1 if was_cut_short else inside[-1] + 1 :]]
 
     def _repeated_lines(self, moments: list[_Moment]) -> set[Place]:
         counts = Counter(each.stack[-1] for each in moments if each.kind == "line" and each.stack)
         return {place for place, count in counts.items() if count >= REPEATS_OF_A_LOOP}
-
-    def _watch(self) -> None:
-        """See where a folded loop spends its time, and break one that does not end."""
-        while not self._stopped.wait(SAMPLE_EVERY):
-            since = self._folding_since
-            if since is not None:
-                self._sample = self._sources.stack(sys._current_frames().get(self._thread))
-                if self._stopwatch.now() - since > self._max_block and self._is_off:
-                    self._listener.on_endless_loop()
-                    ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                        ctypes.c_ulong(self._thread), ctypes.py_object(Capped)
-                    )
-
-
-class _ClockPolling:
-    """Notices a loop that waits for the wall clock.
-
-    Such a loop takes the same real time however much of that is the recorder's, so all of it
-    has to count, back to the reading that the loop compares against.
-    """
-
-    def __init__(self, stopwatch: Stopwatch) -> None:
-        self._stopwatch = stopwatch
-        self._line: object = None
-        self._lag_at_start = 0
-        self._lag_at_reading: int | None = None
-
-    @property
-    def is_polling(self) -> bool:
-        return self._stopwatch.lag_limit is not None
-
-    def read(self, line: object) -> None:
-        lag = self._stopwatch.lag()
-        if line == self._line:
-            self._stopwatch.lag_limit = self._lag_at_start
-        elif not self.is_polling:
-            self._line = line
-            self._lag_at_start = lag if self._lag_at_reading is None else self._lag_at_reading
-        self._lag_at_reading = lag
-
-    def interrupt(self, is_print: bool) -> None:
-        self._stopwatch.lag_limit = None
-        if not is_print:
-            self._line = None

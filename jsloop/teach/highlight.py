@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import html
+from typing import Any
 
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
-_CLASSES = (
+_CLASSES: tuple[tuple[Any, str], ...] = (
     (Keyword, "k"), (Operator.Word, "k"), (String, "s"), (Number, "n"), (Comment, "c"),
     (Name.Function, "f"), (Name.Class, "f"), (Name.Decorator, "f"), (Name.Builtin, "b"),
 )  # fmt: skip

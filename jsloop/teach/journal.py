@@ -6,12 +6,17 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from jsloop.core.origins import Place
+from jsloop.teach.wording import capitalised, code
 
 Stack: TypeAlias = tuple[Place, ...]  # the user's frames, outermost first
 
 # Where a callback can be before it runs. Those in `WAITING` are not runnable yet.
 WAITING = ("timers", "promise", "outside")
 CHECKPOINT = ("ticks", "microtasks")
+ASYNCIO_APIS = (
+    "call_soon", "call_soon_threadsafe", "call_later",
+    "add_reader", "add_writer", "add_signal_handler",
+)  # fmt: skip
 
 
 class Capped(SystemExit):
@@ -25,9 +30,21 @@ class Work:
     api: str
     name: str
     place: Place | None = None  # the user's line that scheduled it
-    parent: Work | None = None  # the callback that was running then
     is_plumbing: bool = False  # a library's own, shown only if it leads to the user's code
     note: str = ""  # what a microtask does that has no callback of the user's
+    arguments: str | None = None  # as text; empty while that may yet be learnt
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}({self.arguments})" if self.arguments else self.name
+
+    @property
+    def subject(self) -> str:
+        """As a sentence begins with it."""
+        return capitalised(str(self))
+
+    def __str__(self) -> str:
+        return "the script" if self.name.endswith((".py", "<stdin>")) else code(self.label)
 
 
 class Spot(NamedTuple):
@@ -37,6 +54,7 @@ class Spot(NamedTuple):
     due: int | None = None
     delay: float | None = None
     outcome: str = ""  # of the promise that a microtask reacts to
+    promise: str = ""  # its label, if the user's code has seen it
 
 
 class Busy(NamedTuple):
@@ -47,7 +65,7 @@ class Busy(NamedTuple):
 @dataclass(slots=True, eq=False)
 class PromiseFacts:
     label: str
-    place: Place | None
+    is_outside: bool  # whether it stands for a request or a worker's task
     state: str = "pending"
     value: str = ""
 
@@ -77,3 +95,10 @@ class Event:
     work: Work | None = None
     stack: Stack = ()
     detail: Any = None
+
+    @property
+    def is_step(self) -> bool:
+        """Whether a replay is likely to make a step of this."""
+        if self.kind in ("call", "return"):
+            return len(self.stack) > 1
+        return self.kind == "print" or not (self.work is None or self.work.is_plumbing)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from jsloop.core.origins import Place
 from jsloop.promises.cell import FULFILLED, PENDING, Cell
 from jsloop.promises.combinators import Combinator
 from jsloop.promises.promise import Resolvers
@@ -15,6 +15,7 @@ from jsloop.teach.naming import api_name, callback_name, summary
 from jsloop.teach.sources import Sources
 
 _METHODS = {"Promise.then": "then", "Promise.catch": "catch", "Promise.finally_": "finally_"}
+_OUTSIDE = ("jsloop.platform.fetch", "jsloop.workers")
 _COMBINATORS = {"All": "all", "AllSettled": "all_settled", "First": "any", "Race": "race"}
 
 
@@ -24,32 +25,37 @@ class Promises:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self.pending: dict[Cell, PromiseFacts] = {}
+        self._labels: WeakKeyDictionary[Cell, str] = WeakKeyDictionary()
 
-    def discover(self, frame: FrameType, result: object, place: Place) -> PromiseFacts | None:
+    def discover(self, frame: FrameType, result: object) -> PromiseFacts | None:
         """Take note of the promise that a function of jsloop's returns, if it is a new one."""
-        code = frame.f_code
+        code, caller = frame.f_code, frame.f_back
         if code.co_name == "__init__":
             result = frame.f_locals.get("self")
         elif isinstance(result, Resolvers):
             result = result.promise
-        if not isinstance(result, Cell) or result in self.pending or not hasattr(result, "_state"):
+        if not (isinstance(result, Cell) and hasattr(result, "_state")) or result in self._labels:
             return None
-        api, variables = api_name(frame), frame.f_locals
-        if code.co_freevars == ("function",):  # what `@async_function` makes
-            label = f"{callback_name(variables['function'], self._sources)}()"
+        assert caller is not None
+        api = api_name(frame)
+        if api in _METHODS:  # the text of a link would be that of the whole chain up to it
+            handlers = map(frame.f_locals.get, code.co_varnames[1 : code.co_argcount])
+            names = (callback_name(each, self._sources) for each in handlers if callable(each))
+            label = f"{_METHODS[api]}({', '.join(names)})"
         else:
-            arguments = (variables.get(name) for name in code.co_varnames[: code.co_argcount])
-            functions = (
-                each for each in arguments if callable(each) and not isinstance(each, type)
-            )
-            shown = next((callback_name(each, self._sources) for each in functions), "…")
-            label = f"{_METHODS.get(api, api)}({shown})"
-        facts = self.pending[result] = PromiseFacts(label, place)
+            label = self._sources.call_text(caller) or f"{api}(…)"
+        module = str(frame.f_globals.get("__name__"))
+        is_outside = result._state == PENDING and module.startswith(_OUTSIDE)
+        self._labels[result] = label
+        facts = self.pending[result] = PromiseFacts(label, is_outside)
         return facts
+
+    def label_of(self, promise: object) -> str:
+        return self._labels.get(promise, "") if isinstance(promise, Cell) else ""
 
     def settled(self, candidates: Any) -> Iterator[PromiseFacts]:
         for promise in candidates:
-            if isinstance(promise, Cell) and promise in self.pending and promise._state != PENDING:
+            if isinstance(promise, Cell) and promise._state != PENDING and promise in self.pending:
                 facts = self.pending.pop(promise)
                 facts.state, facts.value = _state_of(promise), summary(promise._value)
                 yield facts
@@ -92,7 +98,7 @@ def describe_reaction(reaction: object) -> Work:
         return Work("reaction", "follow promise", note=note)
     if isinstance(reaction, Cell):
         note = "a promise takes on the outcome of the promise that it follows"
-        return Work("reaction", "take outcome", note=note)
+        return Work("reaction", "follow promise", note=note)
     return Work("reaction", "internal", is_plumbing=True)
 
 

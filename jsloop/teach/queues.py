@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from jsloop.core.scheduler import Scheduler
 from jsloop.core.tasks import PRIORITIES
 from jsloop.core.timers import Deadline, Timeout
+from jsloop.teach.journal import Work
 from jsloop.teach.stopwatch import Stopwatch
 
 
@@ -89,8 +90,19 @@ def context_of(job: Any) -> Any:
     return job._context if isinstance(job, Deadline) else job.context
 
 
-def is_cancelled(job: Any) -> bool:
-    return job.cancelled() if isinstance(job, Deadline) else job.callback is None
+def arguments_of(job: Any) -> tuple[Any, ...]:
+    arguments: tuple[Any, ...] = (
+        job._args if isinstance(job, Deadline) else getattr(job, "args", ())
+    )
+    return arguments
+
+
+def cancelled(jobs: dict[Work, Any]) -> list[Work]:
+    return [
+        work
+        for work, job in jobs.items()
+        if (job.cancelled() if type(job) is Deadline else job.callback is None)
+    ]
 
 
 class _CheckpointQueue(deque[Any]):

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from jsloop.core.clock import MILLISECOND
 from jsloop.teach.scene import TIMER_APIS, Entry, Scene
-from jsloop.teach.why import described
 
 JITTER = 1.5 * MILLISECOND  # Node counts whole milliseconds, and a callback takes a little too
 FRAME = 17 * MILLISECOND
@@ -18,7 +17,7 @@ def race_for(scene: Scene, entry: Entry) -> str:
     """A warning if a callback that is still waiting could have run before this one."""
     engine = "Node" if scene.mode == "node" else "a browser"
     for rival, reason in _rivals(scene, entry):
-        return f"In {engine} this is a race: {described(rival)} may run first, {reason}."
+        return f"In {engine} this is a race: {rival} may run first, {reason}."
     return ""
 
 
@@ -56,7 +55,7 @@ def _is_timer(entry: Entry) -> bool:
 
 
 def _is_io(entry: Entry) -> bool:
-    return entry.work.api.startswith("fs.")
+    return entry.work.api.startswith("fs.") or entry.work.api == "promise"
 
 
 def _due(timer: Entry) -> int:
@@ -72,7 +71,7 @@ def _could_overtake(scene: Scene, timer: Entry) -> bool:
 
 
 def _was_surely_due(scene: Scene, timer: Entry) -> bool:
-    return scene.blocked - timer.blocked_before >= _due(timer) - timer.set_at
+    return scene.blocked - timer.blocked_before >= 0.9 * (_due(timer) - timer.set_at)
 
 
 def _are_close(timer: Entry, rival: Entry) -> bool:

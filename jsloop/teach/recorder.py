@@ -16,19 +16,22 @@ from types import FrameType
 from typing import Any
 
 from jsloop.core.callbacks import Callback
-from jsloop.core.origins import Place, Scheduled
+from jsloop.core.clock import MILLISECOND
 from jsloop.core.scheduler import Scheduler
 from jsloop.program import Program
 from jsloop.teach import naming, promises, queues
 from jsloop.teach.calls import CallTracer
-from jsloop.teach.journal import Capped, Event, EventKind, Spot, Stack, Work
+from jsloop.teach.journal import ASYNCIO_APIS, Capped, Event, EventKind, Spot, Stack, Work
 from jsloop.teach.output import watching_output
 from jsloop.teach.sources import Sources
+from jsloop.teach.standins import Watched, WatchedReaction
 from jsloop.teach.stopwatch import Stopwatch
 
 # Cancellations and settlements have no hook, so pending things are looked over: at every event
 # while there are few, and otherwise often enough to cost this many looks an event.
-LOOKS_PER_EVENT = 64
+LOOKS_PER_EVENT = 32
+
+COST_OF_A_SILENT_EVENT = 0.1  # in steps: they take memory too, so they count towards the limit
 
 # Where a callback is until a queue is seen to take it. The rest wait for something outside.
 _FIRST_QUEUE = {
@@ -38,43 +41,7 @@ _FIRST_QUEUE = {
     "call_soon": "asyncio",
     "call_soon_threadsafe": "asyncio",
 }
-_UNQUEUED = ("listener", "add_reader", "add_writer", "add_signal_handler")
-_ASYNCIOS = ("call_soon", "call_soon_threadsafe", "call_later", "add_reader", "add_writer")
-
-
-class Watched(Scheduled):
-    """Stands in for a callback's context, to tell the recorder when it starts and ends."""
-
-    __slots__ = ("recorder", "work")
-
-    def __init__(self, recorder: Recorder, work: Work, context: Context) -> None:
-        self.recorder, self.work, self.api, self.context = recorder, work, work.api, context
-
-    @property
-    def place(self) -> Place:
-        return self.work.place or Place("<unknown>", 0, self.work.name)
-
-    def run(self, callback: Callback, *args: Any) -> Any:
-        return self.recorder.run(self.work, self._call, callback, args)
-
-    def _call(self, callback: Callback, args: tuple[Any, ...]) -> Any:
-        result = self.context.run(callback, *args)
-        if result is None or self.api in _ASYNCIOS:
-            return result
-        return self.recorder.scheduler.start_if_async(result, self)
-
-
-class _WatchedReaction:
-    def __init__(self, recorder: Recorder, work: Work, reaction: Any) -> None:
-        self._recorder, self._work, self._reaction = recorder, work, reaction
-
-    def _react(self) -> None:
-        self._recorder.run(self._work, self._run)
-
-    def _run(self) -> None:
-        self._reaction._react()
-        with self._recorder.stopwatch:
-            self._recorder.look_at_promises([self._reaction])
+_NEVER_QUEUED = ("listener", "add_reader", "add_writer", "add_signal_handler", "delayed task")
 
 
 class Recorder:
@@ -89,7 +56,7 @@ class Recorder:
         self.stopwatch = Stopwatch()
         self.program: Program | None = None
         self.limit_reached = ""  # "steps" or "block"
-        self._steps_left = max_steps
+        self._steps_left: float = max_steps
         self._echo = echo
         self._calls = CallTracer(self, self.sources, self.stopwatch, max_block)
         self._promises = promises.Promises(self.sources)
@@ -97,9 +64,8 @@ class Recorder:
         self._jobs: dict[Work, Any] = {}  # the handles of what is queued and can be cancelled
         self._awaits: dict[int, Work] = {}  # by the id of their task
         self._newest: Event | None = None  # a "schedule" whose queue is yet to be seen
-        self._intervals: list[tuple[Work, Any]] = []
+        self._intervals: list[tuple[Work, Any]] = []  # that have run, and may be set again
         self._running: Work | None = None
-        self._enclosing: Work | None = None  # a job that calls listeners, with checkpoints between
         self._unannounced: FrameType | None = None
         self._turn = self._looks = self._time_zero = 0
         self._is_dropping = self._needs_main = False
@@ -114,11 +80,11 @@ class Recorder:
             try:
                 yield
             finally:
-                with self.stopwatch:
-                    self._end()
-                    self._catch_up()
-                    self._calls.stop()
                 gc.callbacks.remove(self._on_collection)
+                self.stopwatch.pause()
+                self._calls.stop()
+                self._end()
+                self._catch_up()
                 self.sources.outermost = None
 
     def attach(self, program: Program) -> None:
@@ -126,6 +92,7 @@ class Recorder:
         if threading.get_ident() != self._thread:
             return
         with self.stopwatch:
+            self._calls.forget_line()
             self._end()
             self.program, self.scheduler = program, program.scheduler
             scheduler = program.scheduler
@@ -135,71 +102,68 @@ class Recorder:
             self._time_zero = scheduler.time_origin - (self.events[-1].time if self.events else 0)
             self._is_dropping, self._needs_main, self._turn = False, True, 0
             self._jobs.clear()
-            scheduler.watch = scheduler.watch_asyncio = self._on_scheduled
+            scheduler.watch, scheduler.watch_asyncio = self._on_scheduled, self._on_asyncio
             queues.listen_to(scheduler, self)
 
     def now(self) -> int:
         return self.scheduler.clock.now() - self._time_zero if self.program else 0
 
-    def run(self, work: Work, function: Callback, *args: Any) -> Any:
+    def run(self, work: Work, function: Callback, *args: Any, settles: object = None) -> Any:
         """Call `function(*args)` as the run of a scheduled callback."""
         if work is self._running:
-            return function(*args)
-        enclosing, job = self._enclosing, None
+            return function(*args)  # a promise's handler or a listener, inside its job's run
+        job = None
         try:
             with self.stopwatch:
                 job = self._jobs.pop(work, None)
                 self._start(work)
-                self._enclosing = work
             result = function(*args)
         finally:
             with self.stopwatch:
+                self._look_at_promises([settles])
                 self._end()
-                self._enclosing = enclosing
                 if getattr(job, "repeats", False):
                     self._intervals.append((work, job))
         self._stop_if_capped()
         return result
 
-    def look_at_promises(self, candidates: Any) -> None:
-        for facts in self._promises.settled(candidates):
-            self._log("settle", None, (), facts)
-
-    # What the scheduler's queues tell.
+    # What the scheduler tells.
 
     def on_microtask(self, job: Any, queue: str) -> Any:
         if type(job) is tuple:
             callback, args, context = job
             if not isinstance(context, Watched):
                 context = Watched(self, Work(queue, "internal", is_plumbing=True), context)
+            naming.add_arguments(context.work, args)
             self._place(context.work, Spot(queue))
             return callback, args, context
-        context = promises.context_of(job)
+        context, source = promises.context_of(job), promises.source_of(job)
         if isinstance(context, Watched):
             work = context.work
             promises.name_handler(work, job, self.sources)
         else:
             work = promises.describe_reaction(job)
-            work.parent = self._running
-            work.place = self._stack()[-1] if self._stack() else None
-        self.look_at_promises([promises.source_of(job)])
-        self._place(work, Spot(queue, outcome=promises.outcome_of(job)))
-        return _WatchedReaction(self, work, job)
+            work.place = next(reversed(self._stack()), None)
+        self._look_at_promises([source])
+        outcome, label = promises.outcome_of(job), self._promises.label_of(source)
+        self._place(work, Spot(queue, outcome=outcome, promise=label))
+        return WatchedReaction(self, work, job)
 
     def on_queued(self, job: Any, queue: str, due: int | None = None) -> None:
         context = queues.context_of(job)
         if not isinstance(context, Watched):
-            work = Work(job.api, job.api, parent=self._running, is_plumbing=True)
+            work = Work(job.api, job.api, is_plumbing=True)
             context = job.context = Watched(self, work, context or Context())
-        work = context.work
-        if work.api == "delayed task" and self._newest and self._newest.work:
-            if self._newest.work.api == "post_task":
-                work = self._newest.work  # it waits for as long as its alarm does
+        work, newest = context.work, self._newest and self._newest.work
+        naming.add_arguments(work, queues.arguments_of(job))
+        if work.api == "delayed task" and newest and newest.api == "post_task":
+            work = newest  # it waits for as long as its alarm does
         self._jobs[work] = job
         spot = Spot(queue)
         if due is not None:
             due -= self._time_zero
-            spot = Spot(queue, due, getattr(job, "delay", round((due - self.now()) / 1e6, 1)))
+            delay = getattr(job, "delay", round(max(0, due - self.now()) / MILLISECOND, 1))
+            spot = Spot(queue, due, delay)
         self._place(work, spot)
 
     def on_turn(self, is_starting: bool) -> None:
@@ -216,11 +180,49 @@ class Recorder:
             self._is_dropping = True
             self._log("stop", None)
 
+    def _on_asyncio(self, api: str, callback: Any, context: Context) -> Watched:
+        if api in ASYNCIO_APIS or api == "await":
+            return self._on_scheduled(api, callback, context)
+        with self.stopwatch:  # a listener, which is about to be called
+            work = self._running
+            if work is None or not work.is_plumbing or work.api in ASYNCIO_APIS:
+                work = Work(api, api)
+            # Otherwise it is what the running job was queued for, and gives that its name.
+            work.api, work.is_plumbing = f"{api.removesuffix(' listener')} listener", False
+            work.name = naming.callback_name(callback, self.sources)
+            return Watched(self, work, context)
+
+    def _on_scheduled(self, api: str, callback: Any, context: Context) -> Watched:
+        with self._unseen():
+            work = naming.describe(api, callback, self.sources)
+            spot = Spot(_FIRST_QUEUE.get(api, "outside"))
+            if self._needs_main:
+                work, self._needs_main = Work("main", "main"), False
+            elif threading.get_ident() != self._thread:
+                self._from_threads.append(Event("move", 0, work, (), spot))
+            elif not api.endswith(_NEVER_QUEUED):
+                self._catch_up()
+                stack = self._stack() + naming.pausing_stack(callback, self.sources)
+                work.place = stack[-1] if stack else None
+                self._note_wake(work, callback)
+                self._newest = self._log("schedule", work, stack, spot)
+            return Watched(self, work, context)
+
+    def _note_wake(self, work: Work, callback: Any) -> None:
+        """A task that asyncio wakes no longer waits for a promise: it has been cancelled."""
+        if work.api == "await":
+            self._awaits[id(callback.__self__)] = work
+        elif work.api == "task" and (waiting := self._awaits.pop(id(callback.__self__), None)):
+            self._log("cancel", waiting)
+
     # What the user's code tells.
 
     def on_entry(self, frame: FrameType) -> None:
         if self._running is None:
-            self._start_unannounced(self.sources.name(frame.f_code))
+            api = naming.unannounced_api(frame)
+            if self.program is None or (api == "outside" and not self.scheduler.loop.is_running()):
+                api = "script"
+            self._start(Work(api, self.sources.name(frame.f_code)))
             self._unannounced = frame
 
     def on_line(self) -> None:
@@ -232,12 +234,10 @@ class Recorder:
             self._end()
 
     def on_api_return(self, frame: FrameType, result: object) -> None:
-        stack = self._stack()
-        facts = self._promises.discover(frame, result, stack[-1]) if stack else None
-        if facts is not None:
+        if (facts := self._promises.discover(frame, result)) is not None:
             self._calls.flush()
-            self._log("promise", None, (), facts)
-            self.look_at_promises([result])
+            self._log("promise", None, self._stack(), facts)
+            self._look_at_promises([result])
         self._look_over_in_turn()
 
     def on_endless_loop(self) -> None:
@@ -246,90 +246,25 @@ class Recorder:
     def note(self, kind: EventKind, time: int, stack: Stack, detail: object) -> None:
         self._keep(Event(kind, time, self._running, stack, detail))
 
-    def _on_scheduled(self, api: str, callback: Any, context: Context) -> Watched:
-        with self._unseen():
-            work = self._describe(api, callback)
-            spot = Spot(_FIRST_QUEUE.get(api, "outside"))
-            if threading.get_ident() != self._thread:
-                self._from_threads.append(Event("move", 0, work, (), spot))
-            elif not api.endswith(_UNQUEUED) and work.api not in ("main", "delayed task"):
-                self._catch_up()
-                stack = self._stack() + self._paused_stack(callback)
-                work.place, work.parent = stack[-1] if stack else None, self._running
-                self._note_wake(work, callback)
-                self._newest = self._log("schedule", work, stack, spot)
-            return Watched(self, work, context)
-
-    def _describe(self, api: str, callback: Any) -> Work:
-        if self._needs_main:
-            self._needs_main = False
-            return Work("main", "main")
-        if (task := naming.task_of(callback)) is not None:
-            frame = naming.paused_frame(task, self.sources)
-            name = self.sources.name(frame.f_code) if frame else "asyncio task"
-            return Work("await" if api == "await" else "task", name, is_plumbing=frame is None)
-        if (name := naming.users_name(callback, self.sources)) is not None:
-            return Work(api, name)
-        via = naming.api_called(sys._getframe(), self.sources)
-        if via is None or via.rpartition(".")[2] == api.rpartition(".")[2]:
-            name = naming.callback_name(callback, self.sources)
-            return Work(api, name, is_plumbing=via is None and api not in ("then", "thenable"))
-        is_wait = api == "call_later" and via.startswith("asyncio.")
-        is_plumbing = api == "delayed task" or (api in _ASYNCIOS and not is_wait)
-        return Work(api, via.removeprefix("Promise."), is_plumbing=is_plumbing)
-
-    def _paused_stack(self, callback: Any) -> Stack:
-        task = naming.task_of(callback)
-        is_pausing = task is not None and task is naming.current_task()
-        frame = naming.paused_frame(task, self.sources) if task and is_pausing else None
-        return self.sources.stack(frame)
-
-    def _note_wake(self, work: Work, callback: Any) -> None:
-        """A task that asyncio wakes no longer waits for a promise: it has been cancelled."""
-        if work.api == "await":
-            self._awaits[id(callback.__self__)] = work
-        elif work.api == "task" and (waiting := self._awaits.pop(id(callback.__self__), None)):
-            self._log("cancel", waiting)
-
     def _on_print(self, stream: str, text: str) -> None:
         if threading.get_ident() != self._thread:
             self._from_threads.append(Event("print", 0, None, (), (stream, text)))
             return
-        last = self.events[-1] if self.events else None
-        if (
-            last
-            and last.kind == "print"
-            and last.work is self._running
-            and last.detail[0] == stream
-        ):
-            if not last.detail[1].endswith("\n") and last.stack == self._stack():
-                last.detail = (stream, last.detail[1] + text)  # `print` writes in pieces
-                return
-        self._catch_up(is_print=True)
-        if self._running is None and self._enclosing is not None:
-            self._start_unannounced("print")
-        self._log("print", self._running, self._stack(), (stream, text))
+        stack, last = self._stack(), self.events[-1] if self.events else None
+        is_same = last and (last.kind, last.work, last.stack) == ("print", self._running, stack)
+        if last and is_same and last.detail[0] == stream and not last.detail[1].endswith("\n"):
+            last.detail = (stream, last.detail[1] + text)  # `print` writes in pieces
+        else:
+            self._catch_up(is_print=True)
+            self._log("print", self._running, stack, (stream, text))
 
-    def _on_collection(self, phase: str, _: object) -> None:
-        """Most of what there is to collect is the journal, so the time is not the program's."""
-        if threading.get_ident() == self._thread:
-            self.stopwatch.pause() if phase == "start" else self.stopwatch.resume()
+    # Keeping the journal.
 
     def _start(self, work: Work) -> None:
         self._end()
         self._catch_up()
         self._running, self._newest = work, None
         self._log("start", work, (), self._turn)
-
-    def _start_unannounced(self, name: str) -> None:
-        """The user's code runs and no hook said so: a protocol, a listener, the script itself."""
-        if self.program is None or not self.scheduler.loop.is_running():
-            api = "script"
-        elif self._enclosing is not None:
-            api = self._enclosing.api
-        else:
-            api = "exit listener" if self._is_dropping else "outside"
-        self._start(Work(api, name, parent=self._enclosing))
 
     def _end(self) -> None:
         if self._running is not None:
@@ -361,17 +296,21 @@ class Recorder:
 
     def _look_over_in_turn(self) -> None:
         self._looks += LOOKS_PER_EVENT
-        if self._looks >= len(self._jobs) + len(self._promises.pending):
+        if 0 < len(self._jobs) + len(self._promises.pending) <= self._looks:
             self._look_over()
 
     def _look_over(self) -> None:
         self._looks = 0
-        self.look_at_promises(list(self._promises.pending))
+        self._look_at_promises(list(self._promises.pending))
         if not self._is_dropping:
-            for work in [work for work, job in self._jobs.items() if queues.is_cancelled(job)]:
+            for work in queues.cancelled(self._jobs):
                 del self._jobs[work]
                 self._calls.flush()
                 self._log("cancel", work, self._stack())
+
+    def _look_at_promises(self, candidates: list[Any]) -> None:
+        for facts in self._promises.settled(candidates):
+            self._log("settle", None, (), facts)
 
     def _stack(self) -> Stack:
         return self.sources.stack(sys._getframe(1))
@@ -384,14 +323,20 @@ class Recorder:
     def _keep(self, event: Event) -> Event:
         if self._steps_left > 0:
             self.events.append(event)
-            self._steps_left -= event.kind not in ("promise", "settle", "stop")
-        elif not self._is_dropping:
+            self._steps_left -= 1 if event.is_step else COST_OF_A_SILENT_EVENT
+        else:
             self.limit_reached = self.limit_reached or "steps"
         return event
 
     def _stop_if_capped(self) -> None:
-        if self.limit_reached and not self._is_dropping:
+        is_unwinding = self._is_dropping and not self.scheduler.loop.is_closed()
+        if self.limit_reached and not is_unwinding:
             raise Capped
+
+    def _on_collection(self, phase: str, _: object) -> None:
+        """Most of what there is to collect is the journal, so the time is not the program's."""
+        if threading.get_ident() == self._thread:
+            self.stopwatch.pause() if phase == "start" else self.stopwatch.resume()
 
     def _unseen(self) -> AbstractContextManager[None]:
         return self.stopwatch if threading.get_ident() == self._thread else nullcontext()

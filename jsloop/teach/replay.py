@@ -7,7 +7,7 @@ import itertools
 
 from jsloop.core.clock import MILLISECOND
 from jsloop.core.origins import Place
-from jsloop.teach import why
+from jsloop.teach import narration, why
 from jsloop.teach.journal import CHECKPOINT, WAITING, Event, PromiseFacts, Spot, Stack, Work
 from jsloop.teach.races import race_for
 from jsloop.teach.scene import RUNNABLE_TASKS, Entry, Scene, noun_for, phase_for
@@ -25,6 +25,7 @@ class Replay:
         self._last_work: Work | None = None
         self._timers: list[tuple[int, int, Entry]] = []
         self._job = -1
+        self._outside: dict[PromiseFacts, Work] = {}
         self._numbers = itertools.count()
         self._open_lines: dict[str, Printed] = {}
         self._shown = _worth_showing(events)
@@ -41,7 +42,7 @@ class Replay:
         step = Step(len(self.steps), kind, scene.time / MILLISECOND, sentence, scene.phase)
         step.stack, step.place = stack, stack[-1] if stack else at
         if scene.running is not None:
-            step.queue, step.callback = scene.running_from, scene.running.name
+            step.queue, step.callback = scene.running_from, scene.running.label
             step.job = self._job
         self.steps.append(step)
         return step
@@ -61,7 +62,7 @@ class Replay:
         if not self.scene.is_ending:
             self._advance(event)
             entry = self._enter(event)
-            self.add("schedule", why.scheduled(self.scene, entry), event.stack)
+            self.add("schedule", narration.scheduled(self.scene, entry), event.stack)
 
     def _on_move(self, event: Event) -> None:
         scene = self.scene
@@ -72,17 +73,19 @@ class Replay:
             came_from = known.spot.queue if known else ""
             entry = self._enter(event)
             if came_from != entry.spot.queue or came_from == "timers":
-                self.add("ready", why.moved(scene, entry, came_from), event.stack, event.work.place)
+                self.add(
+                    "ready", narration.moved(scene, entry, came_from), event.stack, event.work.place
+                )
 
     def _on_rearm(self, event: Event) -> None:
         if not self.scene.is_ending:
             entry = self._enter(event)
-            self.add("schedule", why.rearmed(entry), (), entry.work.place)
+            self.add("schedule", narration.rearmed(entry), (), entry.work.place)
 
     def _on_cancel(self, event: Event) -> None:
         if event.work in self.scene.entries and not self.scene.is_ending:
             entry = self._leave(event.work)
-            self.add("cancel", why.cancelled(entry), event.stack, event.work.place)
+            self.add("cancel", narration.cancelled(entry), event.stack, event.work.place)
 
     def _on_start(self, event: Event) -> None:
         scene, work = self.scene, event.work
@@ -109,60 +112,72 @@ class Replay:
         self._advance(event)
         scene.running = None
         if not scene.is_ending and event.work.api != "script":
-            self.add("end", why.ended(scene, event.work)).queue = scene.running_from
+            step = self.add("end", narration.ended(scene, event.work), (), self.steps[-1].place)
+            step.queue = scene.running_from
 
     def _on_call(self, event: Event) -> None:
-        last, is_resuming = self.steps[-1], event.detail
-        if not event.stack:
+        if not (event.stack and self.steps):
             return
-        is_callback = not last.stack and event.stack[-1].function == last.callback
+        last, is_resuming = self.steps[-1], event.detail
+        running = self.scene.running
+        is_callback = not last.stack and running and event.stack[-1].function == running.name
         if last.kind == "start" and (is_resuming or is_callback):
             last.stack, last.place = event.stack, event.stack[-1]
         elif not is_resuming:
             self._advance(event)
-            self.add("call", why.called(event.stack), event.stack)
+            self.add("call", narration.called(event.stack), event.stack)
 
     def _on_return(self, event: Event) -> None:
         if len(event.stack) > 1:
             self._advance(event)
-            self.add("return", why.returned(event.stack), event.stack[:-1])
+            self.add("return", narration.returned(event.stack), event.stack[:-1])
 
     def _on_raise(self, event: Event) -> None:
         self._advance(event)
-        self.add("raise", why.raised(event.stack, event.detail), event.stack)
+        self.add("raise", narration.raised(event.stack, event.detail), event.stack)
 
     def _on_busy(self, event: Event) -> None:
         scene = self.scene
         scene.time = max(scene.time, event.time)
         scene.blocked += event.detail.duration
-        self.add("busy", why.was_busy(scene, event.detail), event.stack)
+        self.add("busy", narration.was_busy(scene, event.detail), event.stack)
         self._advance(event)
 
     def _on_print(self, event: Event) -> None:
         self._advance(event)
         stream, text = event.detail
         at = event.work.place if event.work else None
-        step = self.add("print", why.printed(self.scene, event.stack, text), event.stack, at)
+        step = self.add("print", narration.printed(self.scene, event.stack, text), event.stack, at)
         cause = self._last_start if event.work and self._last_start else step
         *whole, rest = text.split("\n")
         for piece in [*whole, rest] if rest else whole:
-            line = self._open_lines.pop(stream, None)
-            if line is None:
-                line = Printed("", stream, step, cause.sentence, cause.race)
-                self.printed.append(line)
+            if stream not in self._open_lines:
+                self._open_lines[stream] = Printed("", stream, step, cause.sentence, cause.race)
+                self.printed.append(self._open_lines[stream])
+            line = self._open_lines.pop(stream)
             line.text += piece
         if rest:
             self._open_lines[stream] = line
 
     def _on_promise(self, event: Event) -> None:
-        facts, last = event.detail, self.steps[-1]
+        facts, place = event.detail, event.stack[-1] if event.stack else None
         # `then` is a step before it returns its promise, which belongs to that step.
-        made = len(self.steps) - (last.kind == "schedule" and last.place == facts.place)
-        self.promises[facts] = PromiseLife(facts.label, facts.place, made)
+        follows = bool(self.steps) and self.steps[-1].kind == "schedule"
+        made = len(self.steps) - (
+            follows and self.steps[-1].place == place and not facts.is_outside
+        )
+        self.promises[facts] = PromiseLife(facts.label, place, made)
+        if facts.is_outside:
+            work = self._outside[facts] = Work("promise", facts.label, place)
+            self._on_schedule(Event("schedule", event.time, work, event.stack, Spot("outside")))
 
     def _on_settle(self, event: Event) -> None:
         life, facts = self.promises[event.detail], event.detail
+        if self.scene.running is None:
+            self._advance(event)
         life.settled, life.state, life.value = len(self.steps), facts.state, facts.value
+        if (work := self._outside.pop(facts, None)) in self.scene.entries:
+            self._leave(work)
 
     def _advance(self, event: Event) -> None:
         """Let time pass up to an event: the loop may sleep, and timers may come due."""
@@ -184,22 +199,19 @@ class Replay:
         return due
 
     def _note_wait(self, event: Event, due: list[Entry]) -> None:
-        scene = self.scene
+        scene, until = self.scene, event.time
+        has_slept = until - scene.time >= MILLISECOND
         if due:
-            until, reason = due[0].due or 0, f"until the timer {why.name(due[0].work)} is due"
-        elif event.work in scene.queues["frame"] and scene.phase != "frame":
-            until, reason = event.time, "until the next frame"
-        elif event.time - scene.time >= MILLISECOND and self.steps[-1].kind != "wait":
-            is_frame = event.work in scene.queues["frame"]
-            until, reason = (
-                event.time,
-                "until the next frame" if is_frame else "until there is news",
-            )
+            until, reason = due[0].due or 0, f"until the timer {due[0].work} is due"
+        elif event.work in scene.queues["frame"] and has_slept:
+            reason = "until the next frame"
+        elif event.work in scene.queues["outside"] or (has_slept and scene.phase != "waiting"):
+            reason = "until something arrives from outside"
         else:
             return
-        if until > scene.time:
+        if until > scene.time or not due:
             scene.phase = "waiting"
-            self.add("wait", why.waited(scene, until, reason))
+            self.add("wait", narration.waited(scene, until, reason))
 
     def _note_due(self, due: list[Entry]) -> None:
         scene = self.scene
@@ -212,7 +224,7 @@ class Replay:
         # In the browser a due timer joins the task queue, and that is a step of its own.
         if scene.mode == "node" or scene.running is not None or scene.count(*CHECKPOINT):
             stack = self.steps[-1].stack if scene.running else ()
-            self.add("ready", why.came_due(scene, due), stack, due[0].work.place)
+            self.add("ready", narration.came_due(scene, due), stack, due[0].work.place)
 
     def _enter(self, event: Event) -> Entry:
         scene, work, spot = self.scene, event.work, event.detail
@@ -238,7 +250,7 @@ class Replay:
         work, due = entry.work, None if spot.due is None else spot.due / MILLISECOND
         entry.spot = spot
         entry.stay = Stay(
-            work.name, work.api, work.place, spot.queue, entry.number, len(self.steps), due=due
+            work.label, work.api, work.place, spot.queue, entry.number, len(self.steps), due=due
         )
         self.stays.append(entry.stay)
         self.scene.entries[work] = self.scene.queues[spot.queue][work] = entry

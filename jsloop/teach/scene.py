@@ -20,10 +20,8 @@ RECENT_RUNS = 40
 class Readiness(NamedTuple):
     """How things stood when a callback could first have run."""
 
-    time: int
     running: Work | None
     ran: dict[str, int]
-    blocked: int
 
 
 @dataclass(slots=True, eq=False)
@@ -42,6 +40,10 @@ class Entry:
     delay: float | None = None
     ready: Readiness | None = None
     stay: Stay = field(init=False)
+
+    def __str__(self) -> str:
+        queue = "microtasks" if self.spot.queue == "promise" else self.spot.queue
+        return f"the {noun_for(self.work, queue)} {self.work}"
 
 
 class Scene:
@@ -71,7 +73,7 @@ class Scene:
         return next(self.waiting_in(*queues), None)
 
     def readiness(self) -> Readiness:
-        return Readiness(self.time, self.running, dict(self.ran), self.blocked)
+        return Readiness(self.running, dict(self.ran))
 
 
 def noun_for(work: Work, queue: str) -> str:
@@ -84,12 +86,10 @@ def noun_for(work: Work, queue: str) -> str:
         return "script"
     if work.api == "set_immediate":
         return "immediate"
-    if work.api.endswith("listener"):
+    if work.api.endswith("listener") or work.api.startswith("process "):
         return "listener"
     if work.api in ("post_task", "yield_"):
         return "task"
-    if "message" in work.api:
-        return "message"
     nouns = {"asyncio": "asyncio", "frame": "frame", "idle": "idle", "close": "close"}
     if work.api == "request_idle_callback":
         queue = "idle"
@@ -98,15 +98,15 @@ def noun_for(work: Work, queue: str) -> str:
 
 def phase_for(work: Work, queue: str, mode: str) -> str | None:
     """The phase in which a callback runs; None for those that are part of another's."""
-    if queue in ("ticks", "microtasks") or work.api == "exit listener":
+    if queue in ("ticks", "microtasks") or work.api.startswith("process "):
         return None
     if work.api in ("main", "script"):
         return "script"
     if queue in ("asyncio", "frame", "idle"):
         return queue
-    if mode == "browser":
-        return "task"
-    if queue in TASK_QUEUES:
+    if work.api == "on_paint":
+        return "frame"
+    if mode == "browser" or queue in TASK_QUEUES:
         return "task"
     return {"due": "timers", "timers": "timers", "check": "check", "close": "close"}.get(
         queue, "poll"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import dis
 import inspect
+import itertools
 import linecache
 import os
 import site
@@ -17,6 +18,7 @@ import jsloop
 from jsloop.core.origins import Place
 from jsloop.program import Program
 from jsloop.teach.journal import Stack
+from jsloop.teach.wording import shortened
 
 DEEPEST_STACK = 64
 LONGEST_NAME = 44
@@ -35,6 +37,7 @@ _LIBRARIES = (
     ),
 )
 _CLOCKS = {"time", "monotonic", "perf_counter", "process_time", "thread_time", "now", "utcnow"}
+_RUN = Program.run.__code__
 _UNNAMED = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"}
 
 
@@ -45,6 +48,8 @@ class Sources:
         self._verdicts: dict[str, bool] = {}
         self._names: dict[tuple[str, int, int], str] = {}
         self._codes: list[CodeType] = []  # kept, so that their ids stay theirs
+        self._lines: dict[str, list[str]] = {}
+        self._calls: dict[tuple[CodeType, int], str] = {}
         self._lambdas: dict[str, list[ast.Lambda]] = {}
         self._clock_lines: dict[CodeType, set[int | None]] = {}
         self._stacks: dict[Stack, Stack] = {}
@@ -63,13 +68,15 @@ class Sources:
                 self.add(file)
         return self._verdicts[file]
 
+    def is_boundary(self, frame: FrameType) -> bool:
+        """Whether this frame runs the loop, so that what lies beyond is on no callback's stack."""
+        return frame.f_code is _RUN or frame is self.outermost
+
     def stack(self, frame: FrameType | None) -> Stack:
         """The user's frames from this one out to the loop."""
         places: list[Place] = []
-        while frame is not None and frame is not self.outermost:
+        while frame is not None and not self.is_boundary(frame):
             code = frame.f_code
-            if code is Program.run.__code__:
-                break
             if self.is_users(code) and code.co_name not in _UNNAMED:
                 line = frame.f_lineno or code.co_firstlineno
                 places.append(Place(code.co_filename, line, self.name(code)))
@@ -94,8 +101,17 @@ class Sources:
         return self._names[key]
 
     def line(self, place: Place) -> str:
-        lines = self.texts.get(place.file, "").split("\n")
-        return lines[place.line - 1].strip() if place.line <= len(lines) else ""
+        return self._excerpt(place.file, place.line, 0, None).strip()
+
+    def call_text(self, frame: FrameType) -> str:
+        """The call that a frame is making, as it is written; nothing if it takes several lines."""
+        key = (frame.f_code, frame.f_lasti)
+        if key not in self._calls:
+            positions = itertools.islice(frame.f_code.co_positions(), frame.f_lasti // 2, None)
+            line, last_line, start, end = next(positions)
+            text = self._excerpt(frame.f_code.co_filename, line or 0, start, end)
+            self._calls[key] = shortened(text, LONGEST_NAME) if line == last_line and end else ""
+        return self._calls[key]
 
     def reads_wall_clock(self, frame: FrameType) -> bool:
         """Whether the line that a frame is about to run asks `time` or `datetime` for the time."""
@@ -111,6 +127,12 @@ class Sources:
                         lines[True].add(where.lineno)
             self._clock_lines[code] = lines[True] - lines[False]
         return frame.f_lineno in self._clock_lines[code]
+
+    def _excerpt(self, file: str, line: int, start: int | None, end: int | None) -> str:
+        if file not in self._lines:
+            self._lines[file] = self.texts.get(file, "").split("\n")
+        text = "".join(self._lines[file][line - 1 : line])
+        return text.encode()[start:end].decode(errors="replace")  # columns count bytes
 
     def _lambda_text(self, code: CodeType) -> str:
         file = code.co_filename
@@ -132,8 +154,11 @@ class Sources:
         ]
         if not around:
             return "lambda"
-        text = ast.unparse(around[-1])
-        return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
+        node = around[-1]
+        text = self._excerpt(file, node.lineno, node.col_offset, node.end_col_offset)
+        return shortened(
+            text if node.lineno == node.end_lineno else ast.unparse(node), LONGEST_NAME
+        )
 
 
 def is_worth_a_step(code: CodeType) -> bool:

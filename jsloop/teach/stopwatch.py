@@ -7,17 +7,22 @@ from __future__ import annotations
 
 import functools
 import sys
-from time import perf_counter_ns
+from time import perf_counter_ns, thread_time_ns
+from typing import NamedTuple
 
-# Getting in and out of the recorder cannot be timed from inside. It is written off at this many
-# times the cost of a traced call, which errs on the side of too little time having passed.
-TOLL_IN_CALLS = 6
+# Getting in and out of the recorder cannot be timed from inside. Each crossing is written off
+# at this many times the cost of a traced call, which is more than it takes...
+TOLL_IN_CALLS = 12
+# ...and of a stretch that is all toll, the program's own share is about one part in this many.
+OWN_SHARE = 32
+MOMENT = 300_000  # nanoseconds
 
 
 class Stopwatch:
     def __init__(self) -> None:
         self._toll = TOLL_IN_CALLS * _cost_of_traced_call()
-        self._base = self._resumed = self._latest = perf_counter_ns()
+        self._base = self._resumed = self._latest = self._usage_time = perf_counter_ns()
+        self._usage = _usage()
         self.pauses = 0
         self.crossings = 0  # times that the recorder was entered since the last pause
         # While the program polls the wall clock, our time may lag it by no more than this.
@@ -27,7 +32,9 @@ class Stopwatch:
         if not self.pauses:
             real = perf_counter_ns()
             elapsed = real - self._resumed
-            time = self._base + max(elapsed - self._toll * self.crossings, elapsed // 32)
+            if elapsed > MOMENT and self._was_only_preempted():
+                self._resumed, elapsed = real, 0
+            time = self._base + max(elapsed - self._toll * self.crossings, elapsed // OWN_SHARE)
             if self.lag_limit is not None:
                 time = max(time, real - self.lag_limit)
             if time > self._latest:
@@ -38,11 +45,14 @@ class Stopwatch:
         return perf_counter_ns() - self.now()
 
     def pause(self) -> None:
-        self.now()
+        if not self.pauses:
+            self.now()
         self.pauses += 1
 
     def resume(self, *_: object) -> None:
         if self.pauses == 1:
+            if self._resumed - self._usage_time > MOMENT // 3 or self._usage is None:
+                self._usage, self._usage_time = _usage(), perf_counter_ns()
             self._base = self._latest
             self.crossings = 2
             self._resumed = perf_counter_ns()
@@ -50,6 +60,33 @@ class Stopwatch:
 
     __enter__ = pause
     __exit__ = resume
+
+    def _was_only_preempted(self) -> bool:
+        """Whether this thread has neither worked nor slept, but has had to make way for others.
+
+        On a busy machine that happens far more often to a recorded program, as it runs for longer.
+        """
+        before, self._usage = self._usage, None
+        after = before and _usage()
+        if before is None or after is None:
+            return False
+        is_preempted = after.preemptions > before.preemptions and after.sleeps == before.sleeps
+        return is_preempted and after.cpu - before.cpu < 2 * MOMENT
+
+
+class _Usage(NamedTuple):
+    cpu: int
+    sleeps: int
+    preemptions: int
+
+
+def _usage() -> _Usage | None:
+    if sys.platform != "linux":  # the others do not count these by thread
+        return None
+    import resource
+
+    usage = resource.getrusage(resource.RUSAGE_THREAD)
+    return _Usage(thread_time_ns(), usage.ru_nvcsw, usage.ru_nivcsw)
 
 
 @functools.cache

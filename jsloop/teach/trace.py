@@ -17,20 +17,18 @@ from jsloop.cli.launch import Launch
 from jsloop.cli.script import Script
 from jsloop.core.callbacks import name_of, unwrap
 from jsloop.core.clock import Clock
-from jsloop.core.errors import STOPS, RejectionError, UnsettledError
+from jsloop.core.errors import STOPS, UnsettledError
 from jsloop.core.loop import Backend
 from jsloop.core.modes import ModeName
 from jsloop.core.origins import Place
 from jsloop.core.scheduler import running
 from jsloop.program import Program, exit_code_of
-from jsloop.teach import why
-from jsloop.teach.naming import summary
+from jsloop.teach import endings
 from jsloop.teach.recorder import Recorder
 from jsloop.teach.recording import Recording
 from jsloop.teach.replay import Replay
 from jsloop.teach.scene import Scene
 from jsloop.teach.steps import Ending
-from jsloop.teach.wording import code
 
 MAX_STEPS = 100_000
 MAX_BLOCK = 10  # seconds
@@ -124,18 +122,17 @@ def _add_last_step(replay: Replay, recorder: Recorder, error: BaseException | No
     if recorder.limit_reached == "block" or not isinstance(error, UnsettledError | None):
         replay.forget_last_end()
     stack = replay.steps[-1].stack if replay.steps and scene.running else ()
-    is_stuck = replay.is_stuck_in_one_callback()
+    explain = endings.blocked if replay.is_stuck_in_one_callback() else endings.starved
     if recorder.limit_reached == "steps":
-        cause = f"Stopped at the limit of {recorder.max_steps:,} steps"
-        sentence = why.starved(scene, cause, is_stuck)
+        sentence = explain(scene, f"Stopped at the limit of {recorder.max_steps:,} steps")
     elif recorder.limit_reached:
-        sentence = why.blocked(scene, f"Stopped after {recorder.max_block:g} s in one loop")
+        sentence = endings.blocked(scene, f"Stopped after {recorder.max_block:g} s in one loop")
     elif isinstance(error, KeyboardInterrupt):
-        sentence = why.starved(scene, "Stopped by Ctrl-C", is_stuck)
+        sentence = explain(scene, "Stopped by Ctrl-C")
     elif error is None or isinstance(error, UnsettledError):
-        sentence = why.finished(scene)
+        sentence = endings.finished(scene)
     else:
-        sentence = why.stopped(scene, _cause(error))
+        sentence = endings.cut_short(scene, error)
         stack = tuple(
             Place(frame.f_code.co_filename, line, recorder.sources.name(frame.f_code))
             for frame, line in traceback.walk_tb(error.__traceback__)
@@ -143,15 +140,6 @@ def _add_last_step(replay: Replay, recorder: Recorder, error: BaseException | No
         )
     scene.phase = "exit"
     replay.add("exit", sentence, stack)
-
-
-def _cause(error: BaseException) -> str:
-    if isinstance(error, SystemExit):
-        return f"An exit with code {exit_code_of(error)}"
-    if any("Unhandled promise rejection" in note for note in getattr(error, "__notes__", ())):
-        reason = error.reason if type(error) is RejectionError else error
-        return f"Nothing handles a promise's rejection with {code(summary(reason))}, and that"
-    return f"The uncaught {code(summary(error))}"
 
 
 @contextmanager

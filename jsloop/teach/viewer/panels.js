@@ -54,7 +54,7 @@ function showSource(step) {
   for (const line of markedLines) line.className = "caller";
   source.dataset.tone = byId("why").dataset.tone;
   if (!current) return;
-  // With none of the user's code running, the line is the one that scheduled the callback.
+  // With none of the user's code running, the line is the one that the step is about.
   current.className = step.stack.length ? "current" : "origin";
   const top = current.offsetTop - source.scrollTop;
   if (top < 0 || top + 2 * current.offsetHeight > source.clientHeight) {
@@ -84,7 +84,7 @@ function showPromises(index) {
   const panel = byId("promises");
   panel.replaceChildren(...earlier(made.length - rows.length), ...rows);
   const newest = rows.findLast((row) => row.classList.contains("new")) ?? rows.at(-1);
-  if (newest) panel.scrollTop = newest.offsetTop + 1.4 * newest.offsetHeight - panel.clientHeight;
+  if (newest) panel.scrollTop = newest.offsetTop + 1.2 * newest.offsetHeight - panel.clientHeight;
 }
 
 function showConsole(index, tone) {

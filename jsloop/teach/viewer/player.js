@@ -135,5 +135,6 @@ new ResizeObserver(drawOverview).observe(byId("overview"));
 
 byId("engine").textContent = `${recording.mode === "node" ? "Node's" : "The browser's"} order${recording.isVirtual ? ", virtual time" : ""}`;
 byId("promise-panel").hidden = !recording.promises.length;
+byId("promises").style.setProperty("--rows", Math.min(recording.promises.length, 4));
 buildPhases();
 followAddress();
