@@ -5,6 +5,7 @@ import json
 import time
 
 import uvloop
+from aiohttp import web
 
 import jsloop
 from benchmarks import workloads as w
@@ -18,8 +19,12 @@ def double(x):
     return x * 2
 
 
-def microsecond(x):
+def add_up(x):
     return sum(range(120))
+
+
+def label(x):
+    return f"{x * 1.1:.3f} {x:,} {x!r:>10}".upper()
 
 
 def spin(seconds):
@@ -102,6 +107,22 @@ def monitor_cost(work, run, start, n):
     return Row(f"Monitored: {work}", "ns", lambda: run(monitored()), without, 0.97, rounds=11)
 
 
+async def web_requests(n, done):
+    async def hello(request):
+        return web.Response(text="hello")
+
+    runner = web.ServerRunner(web.Server(hello))
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0).start()
+    reader, writer = await asyncio.open_connection(*runner.addresses[0])
+    for _ in range(n):
+        writer.write(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        await reader.readuntil(b"hello")
+    done()
+    writer.close()
+    await runner.cleanup()
+
+
 async def idle_cpu():
     with jsloop.monitor_event_loop_delay():
         began = time.process_time()
@@ -115,8 +136,9 @@ def rows():
     yield chunking_cost("`x * 2`, two million", double, numbers * 10, 1.25, others=())
     yield chunking_cost("`x * 2`, a thousand", double, numbers[:1000])
     yield chunking_cost("the built-in `abs`", abs, numbers)
-    yield chunking_cost("items of about 1 µs", microsecond, numbers[:100_000], 1.05)
-    yield chunking_cost("`json.loads`", json.loads, [LINE] * 20_000, 1.05)
+    yield chunking_cost("about 1 µs of arithmetic", add_up, numbers[:50_000], 1.05)
+    yield chunking_cost("about 1 µs of formatting", label, numbers[:50_000], 1.05)
+    yield chunking_cost("`json.loads`", json.loads, [LINE] * 10_000, 1.05)
 
     ways = contenders(time_per_item, double, numbers)
     yield row("`chunked`, `x * 2`", "ns", ways, "chunked", "`sleep(0)` per item", 2)
@@ -126,8 +148,11 @@ def rows():
         yield row(work, "ms", ways, ours, "`sleep(0)` per thousand", 4)
 
     yield monitor_cost("chain of immediates", jsloop.run, w.immediate_chain, 200_000)
-    yield monitor_cost("stream echo", jsloop.run, stream_echo, 5000)
-    yield monitor_cost("stream echo on plain uvloop", uvloop.run, stream_echo, 10_000)
-    yield monitor_cost("stream echo on plain asyncio", asyncio.run, stream_echo, 5000)
+    yield monitor_cost("aiohttp server", jsloop.run, web_requests, 2500)
+    yield monitor_cost("aiohttp server on plain uvloop", uvloop.run, web_requests, 2500)
+    yield monitor_cost("aiohttp server on plain asyncio", asyncio.run, web_requests, 2500)
+    yield monitor_cost(
+        "stream echo on plain asyncio, no other timer", asyncio.run, stream_echo, 5000
+    )
     idle = "Monitored: an idle loop (target: under 3)"
     yield Row(idle, "% of a core", lambda: jsloop.run(idle_cpu), {}, rounds=3)

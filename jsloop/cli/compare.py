@@ -14,7 +14,6 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
-from importlib.machinery import SourceFileLoader
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
@@ -163,10 +162,10 @@ def _load_file(name: str) -> ModuleType:
     is_free = "." not in path.stem and (other is None or vars(other).get("__file__") == str(path))
     module_name = path.stem if is_free else f"{path.stem}_{abs(hash(path))}".replace(".", "_")
     if module_name not in sys.modules:
-        loader = SourceFileLoader(module_name, str(path))
-        module = sys.modules[module_name] = ModuleType(module_name)
-        vars(module).update(__file__=str(path), __loader__=loader)
-        exec(loader.source_to_code(path.read_bytes(), str(path)), vars(module))
+        spec: Any = importlib.util.spec_from_file_location(module_name, path)
+        module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+        # Not through the loader, whose frames would be in every traceback.
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
         if not is_free:
             import cloudpickle  # type: ignore[import-untyped,unused-ignore]
 

@@ -6,30 +6,29 @@ import io
 from collections.abc import Iterator
 
 from rich.console import Console, Group
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from jsloop.measure.comparison import FRAME_MS, LONG_TASK_MS, Comparison, Row, figure, ms
 
 BAR_WIDTH = 12
+HEADERS = (
+    "strategy",
+    "total\nms",
+    "",
+    "",
+    "longest\nstall ms",
+    "",
+    "p99\ndelay ms",
+    "dropped\nframes",
+)
 EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 def lay_out(comparison: Comparison, ascii_only: bool = False) -> Group:
     table = Table(box=None, pad_edge=False, padding=(0, 0, 0, 1), header_style="bold")
-    headers = (
-        "strategy",
-        "total\nms",
-        "\n",
-        "",
-        "longest\nstall",
-        "",
-        "p99\ndelay",
-        "frames\nlost",
-    )
-    for header, justify in zip(headers, "lrrlrlrr", strict=True):
-        table.add_column(header.strip(), justify="left" if justify == "l" else "right")
+    for header in HEADERS:
+        table.add_column(header, justify="right" if "\n" in header else "left")
 
     typical = {row.strategy: row.typical() for row in comparison.rows if row.trials}
     slowest = max(trial.total for trial in typical.values())
@@ -51,7 +50,7 @@ def lay_out(comparison: Comparison, ascii_only: bool = False) -> Group:
         )
     notes = Text("\n".join(_notes(comparison)), "dim")
     title, advice = Text(comparison.title, "bold"), Text(comparison.advice, "bold")
-    return Group(title, Text(), table, Padding(notes, (1, 0), expand=False), advice)
+    return Group(title, Text(), table, Text(), notes, Text(), advice)
 
 
 def as_text(comparison: Comparison) -> str:

@@ -15,7 +15,7 @@ class WorkClock(jsloop.VirtualClock):
     """A clock that work moves, so that slices are the same on any machine."""
 
     def work(self, milliseconds):
-        self._time += round(milliseconds * 1_000_000)
+        self.spin(milliseconds)
         return milliseconds
 
 
