@@ -6,7 +6,8 @@ first, and raises when asked to remove a stranger. Each of those changes what a 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
 from contextvars import copy_context
 from types import CoroutineType, FunctionType
 from typing import Any, Self, TypeVar, overload
@@ -33,8 +34,40 @@ class _Subscription:
         self.is_spent = False
 
 
+class _Audience:
+    """One event's subscriptions. Thousands may wait on it, so each leaves in constant time."""
+
+    __slots__ = ("by_identity", "in_order", "snapshot")
+
+    def __init__(self) -> None:
+        self.in_order: OrderedDict[_Subscription, None] = OrderedDict()
+        self.by_identity: dict[object, list[_Subscription]] = {}
+        self.snapshot: tuple[_Subscription, ...] | None = None
+
+    def __iter__(self) -> Iterator[_Subscription]:
+        return iter(self.in_order)
+
+    def add(self, subscription: _Subscription, first: bool) -> None:
+        self.in_order[subscription] = self.snapshot = None
+        twins = self.by_identity.setdefault(subscription.identity, [])
+        twins.insert(0 if first else len(twins), subscription)
+        if first:
+            self.in_order.move_to_end(subscription, last=False)
+
+    def remove(self, subscription: _Subscription) -> None:
+        del self.in_order[subscription]
+        self.snapshot = None
+        twins = self.by_identity[subscription.identity]
+        twins.pop() if twins[-1] is subscription else twins.remove(subscription)
+        if not twins:
+            del self.by_identity[subscription.identity]
+
+
+_NOBODY = _Audience()
+
+
 class EventEmitter:
-    _subscriptions: dict[Hashable, list[_Subscription]]
+    _subscriptions: dict[Hashable, _Audience]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         # Not in `__init__`, which a subclass need not call.
@@ -69,11 +102,8 @@ class EventEmitter:
 
     def off(self, event: Hashable, listener: Callback) -> Self:
         """Remove the listener's latest registration, if it has one."""
-        identity = identity_of(listener)
-        for subscription in reversed(self._subscriptions.get(event, ())):
-            if subscription.identity == identity:
-                self._unsubscribe(event, subscription)
-                break
+        if twins := self._subscriptions.get(event, _NOBODY).by_identity.get(identity_of(listener)):
+            self._unsubscribe(event, twins[-1])
         return self
 
     remove_listener = off
@@ -81,20 +111,22 @@ class EventEmitter:
     def remove_all_listeners(self, event: Hashable = None) -> Self:
         events = sorted(self._subscriptions, key=lambda name: name == "remove_listener")
         for name in events if event is None else [event]:
-            for subscription in self._subscriptions.get(name, [])[::-1]:
+            for subscription in list(reversed(self._subscriptions.get(name, _NOBODY).in_order)):
                 self._unsubscribe(name, subscription)
         return self
 
     def emit(self, event: Hashable, *args: Any) -> bool:
         """Call the listeners now, and return whether there were any. Their errors come out here."""
-        subscriptions = self._subscriptions.get(event)
-        if subscriptions is None:
+        audience = self._subscriptions.get(event)
+        if audience is None:
             if event == "error":
                 error = args[0] if args else None
                 raise error if isinstance(error, BaseException) else UnhandledErrorEvent(error)
             return False
         count = len(args)
-        for subscription in subscriptions.copy():
+        if audience.snapshot is None:
+            audience.snapshot = tuple(audience.in_order)
+        for subscription in audience.snapshot:
             if subscription.once:
                 if subscription.is_spent:  # by an `emit` from within an earlier listener
                     continue
@@ -109,10 +141,10 @@ class EventEmitter:
         return True
 
     def listeners(self, event: Hashable) -> list[Callback]:
-        return [subscription.callback for subscription in self._subscriptions.get(event, ())]
+        return [each.callback for each in self._subscriptions.get(event, ())]
 
     def listener_count(self, event: Hashable) -> int:
-        return len(self._subscriptions.get(event, ()))
+        return len(self._subscriptions.get(event, _NOBODY).in_order)
 
     def event_names(self) -> list[Hashable]:
         return list(self._subscriptions)
@@ -130,20 +162,18 @@ class EventEmitter:
         require_callable(api, listener)
         if "new_listener" in self._subscriptions:
             self.emit("new_listener", event, listener)
-        subscriptions = self._subscriptions.setdefault(event, [])
-        subscriptions.insert(0 if first else len(subscriptions), _Subscription(listener, once))
+        if event not in self._subscriptions:
+            self._subscriptions[event] = _Audience()
+        self._subscriptions[event].add(_Subscription(listener, once), first)
         self._listeners_changed(event)
         return self
 
     def _unsubscribe(self, event: Hashable, subscription: _Subscription) -> None:
-        subscriptions = self._subscriptions.get(event, [])
-        if subscriptions and subscriptions[-1] is subscription:
-            subscriptions.pop()
-        elif subscription in subscriptions:
-            subscriptions.remove(subscription)
-        else:
+        audience = self._subscriptions.get(event, _NOBODY)
+        if subscription not in audience.in_order:
             return
-        if not subscriptions:
+        audience.remove(subscription)
+        if not audience.in_order:
             del self._subscriptions[event]
         self._listeners_changed(event)
         if "remove_listener" in self._subscriptions:

@@ -16,6 +16,8 @@ from jsloop.scheduling import next_tick
 if TYPE_CHECKING:
     from jsloop.platform.abort import AbortSignal
 
+_METHODS = (MethodType, BuiltinMethodType)
+
 
 class Event:
     target: EventTarget | None = None
@@ -255,7 +257,7 @@ def _checked(event: Event) -> Event:
 
 def identity_of(listener: Any) -> object:
     """Listeners are told apart by identity, but each access to a method makes a new object."""
-    return listener if isinstance(listener, MethodType | BuiltinMethodType) else id(listener)
+    return listener if type(listener) in _METHODS else id(listener)
 
 
 def _scheduler_if_any() -> Scheduler | None:
