@@ -24,7 +24,7 @@ _NOWHERE = Place("", 0, "<unknown>")
 
 @dataclass(frozen=True)
 class LongTask:
-    """A stall, and the line of the program on which most of it was spent. Times are in ms."""
+    """A stall, and the line of the program that was seen most during it. Times are in ms."""
 
     start: float
     duration: float
