@@ -100,7 +100,8 @@ class Frames:
 
         Chromium does so. Otherwise a slow animation would let one task by for each frame.
         """
-        waiting = len(self._scheduler.tasks.posted["user-visible"])
+        tasks = self._scheduler.tasks
+        waiting = len(tasks.posted["user-visible"]) + len(tasks.delayed["user-visible"])
         self._backlog = waiting if self._backlog is None else min(waiting, self._backlog - 1)
         return self._backlog > 0
 
