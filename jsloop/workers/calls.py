@@ -58,6 +58,7 @@ class CallServer:
         self._scheduler = current()
         self._context = copy_context()
         self._wire = wire
+        self._stdout = sys.stdout
         self._tickets = tickets
         self._calls: deque[Packed | Notice] = deque()
         self._seen = 0
@@ -65,8 +66,9 @@ class CallServer:
         self._is_awaiting = False
         Hold(self._scheduler, "WorkerPool")
         wire.listen(self._scheduler, self, stays_open=True)
+        wire.put(Notice("online"))
 
-    def receive(self, items: list[Packed | Notice]) -> None:
+    def receive(self, items: list[Packed | Notice], is_polling: bool = False) -> None:
         self._calls += items
         scheduler, calls = self._scheduler, self._calls
         while calls and not self._is_awaiting:
@@ -119,6 +121,8 @@ class CallServer:
         self._answer(Failure.of(as_exception(reason)))
 
     def _answer(self, answer: Packed | Failure) -> None:
+        if not self._stdout.closed:
+            self._stdout.flush()  # a line that the call did not end
         self._wire.put_all((answer,))
         self._wire.flush()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 from jsloop.core.scheduler import Scheduler, current
 from jsloop.promises.promise import Promise
@@ -13,7 +13,7 @@ from jsloop.workers.calls import MOST_AHEAD, Tickets
 from jsloop.workers.clone import pack
 from jsloop.workers.endpoint import Notice
 from jsloop.workers.errors import Failure, death
-from jsloop.workers.parcels import DataCloneError, Packed, unpack
+from jsloop.workers.parcels import Attachable, DataCloneError, Packed, unpack
 from jsloop.workers.process import WorkerProcess
 
 SHORT_CALL = 0.0005  # seconds; only calls as quick as this are worth sending ahead
@@ -35,6 +35,17 @@ class Call:
 Settle = Callable[[Call, bool, Any], None]
 
 
+class _Snapshot(Attachable):
+    def __init__(self, packed: Packed) -> None:
+        self._packed = packed
+
+    def open(self) -> Any:
+        return unpack(self._packed)
+
+    def _attachment(self) -> Self:
+        return self
+
+
 class Crew:
     def __init__(self, scheduler: Scheduler, size: int, settle: Settle) -> None:
         self.scheduler = scheduler
@@ -49,6 +60,10 @@ class Crew:
     def warm_up(self) -> None:
         while len(self._members) < self._size:
             self._hire()
+
+    def snapshot(self, fn: Any) -> Any:
+        """Stands for `fn` as it is now, in the arguments of later calls."""
+        return _Snapshot(pack(fn, is_leaving=True, takes_closures=True))
 
     def submit(self, call: Call, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         call.work = pack((fn, args, kwargs), (), True, True)
@@ -189,7 +204,7 @@ class _Member:
             works.append(call.work)
         self.process.wire.put_all(works)
 
-    def _receive(self, items: list[Packed | Failure | Notice]) -> None:
+    def _receive(self, items: list[Packed | Failure | Notice], is_polling: bool = False) -> None:
         current()  # on a loop that is not ours, a reader has to wake the scheduler
         settle, calls = self._crew.settle, self.calls
         waiting = len(calls)

@@ -13,6 +13,7 @@ import os
 import sys
 import weakref
 from collections.abc import Iterator
+from importlib.machinery import ModuleSpec
 from types import (
     BuiltinFunctionType,
     CodeType,
@@ -132,15 +133,23 @@ def _has_own_name(definition: Any) -> bool:
 @functools.cache
 def _is_on_the_path(module: str) -> bool:
     """False for a module that was loaded from a file's path, as test runners do."""
-    package = module.partition(".")[0]
-    if not str(getattr(sys.modules[module], "__file__", "")).endswith(".py"):
-        return True
-    if any(finder.find_spec(package, None) for finder in sys.meta_path):
+    file = str(getattr(sys.modules[module], "__file__", ""))
+    if not file.endswith(".py") or "site-packages" in file or _find(module) is not None:
         return True
     import cloudpickle
 
     cloudpickle.register_pickle_by_value(sys.modules[module])
     return False
+
+
+def _find(module: str) -> ModuleSpec | None:
+    """What a fresh interpreter would import, whatever `sys.modules` holds here."""
+    folders = None
+    if package := module.rpartition(".")[0]:
+        parent = _find(package) if package in sys.modules else None
+        if parent is None or (folders := parent.submodule_search_locations) is None:
+            return None
+    return next(filter(None, (each.find_spec(module, folders) for each in sys.meta_path)), None)
 
 
 def _are_the_same(old: list[object], new: list[object]) -> bool:

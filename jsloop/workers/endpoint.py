@@ -8,9 +8,11 @@ import weakref
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextvars import copy_context
+from pickle import loads
 from typing import Any, NamedTuple, Self
 
 from jsloop.core.callbacks import Callback
+from jsloop.core.checkpoint import inherited_priority
 from jsloop.core.holds import Hold
 from jsloop.core.scheduler import Scheduler, current, running
 from jsloop.platform.emitter import EventEmitter
@@ -52,10 +54,12 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         self._scheduler = scheduler = current()
         self._in_node = scheduler.mode.name == "node"
         self._context = copy_context()
+        self._context.run(inherited_priority.set, None)  # a message's task has its own
         self._age = next(_ages)
         self._inbox = inbox
         self._scheduled = 0  # tasks on their way to the inbox
         self._has_listener = False
+        self._sole_listener: Callback | None = None
         self._iterators: list[weakref.ref[_Messages]] = []
         self._waiting = 0  # iterators that want a message now
         self._can_post = True
@@ -119,15 +123,25 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         if type == "message":
             on_web = self._is_started and type in self._listeners
             self._has_listener = on_web or type in self._subscriptions
+            self._sole_listener = None
+            if self.listener_count(type) == 1 and type not in self._listeners:
+                (only,) = self._subscriptions[type]
+                self._sole_listener = only.callback if only.arity and not only.once else None
             self._update_hold()
             self._wake()
 
-    def _receive(self, items: Iterable[Packed | Notice]) -> None:
-        inbox = self._inbox
-        for item in items:
-            if type(item) is not Notice or not self._act_at_once(item):
-                inbox.append(item)
-        if not self._scheduled:
+    def _receive(self, items: list[Packed | Notice], is_polling: bool = False) -> None:
+        if Notice in map(type, items):
+            items = [it for it in items if type(it) is not Notice or not self._act_at_once(it)]
+        self._inbox += items
+        if self._scheduled:
+            return
+        scheduler = self._scheduler
+        in_poll_phase = is_polling and self._in_node and running.scheduler is scheduler
+        if in_poll_phase and not (scheduler.arrivals or scheduler.is_first_turn):
+            self._scheduled = 1
+            self._deliver_batch()
+        else:
             self._wake()
 
     def _act_at_once(self, notice: Notice) -> bool:
@@ -181,17 +195,25 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         if self._can_receive:
             self._deliver(max(MESSAGES_PER_TURN, 0 if self._is_remote else len(self._inbox)))
         self._scheduled = 0
-        self._wake()
+        if self._inbox:
+            self._wake()
 
     def _deliver(self, most: int) -> None:
-        scheduler, inbox = self._scheduler, self._inbox
+        scheduler, inbox, new_context = self._scheduler, self._inbox, self._context.copy
+        is_watched = scheduler.watch_asyncio is not None
         while most and inbox and inbox is self._inbox:
-            if self._has_listener or self._waiting or self._can_deliver():
-                item = inbox.popleft()
-            else:
+            if not (self._has_listener or self._waiting or self._can_deliver()):
                 return
             most -= 1
-            if type(item) is Notice:
+            item = inbox.popleft()
+            if type(item) is bytes and self._sole_listener and not (self._iterators or is_watched):
+                try:  # the usual case, at a third of the cost of `_on_message`
+                    value = loads(item)
+                except Exception as error:
+                    self._on_unreadable(error)
+                else:
+                    scheduler.call(self._sole_listener, (value,), new_context())
+            elif type(item) is Notice:
                 self._on_notice(item)
             else:
                 self._on_message(item)  # type: ignore[arg-type]
@@ -324,13 +346,8 @@ class _Messages:
                 if not promise._state:  # cancelled
                     self._sleepers.remove(promise)
                     endpoint._waiting -= 1
-                if not endpoint._inbox:
-                    endpoint._update_hold()
+                endpoint._update_hold()
         return self._values.popleft()
-
-    def __del__(self) -> None:
-        if self._endpoint._hold is not None:
-            self._endpoint._scheduler.call_from_any_thread(self._endpoint._update_hold)
 
     def push(self, value: Any) -> None:
         self._values.append(value)

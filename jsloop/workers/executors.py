@@ -26,6 +26,9 @@ class Borrowed:
     def warm_up(self) -> None:
         pass
 
+    def snapshot(self, fn: Any) -> Any:
+        return fn  # when, and whether, to copy it is the executor's affair
+
     def submit(self, call: Call, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         call.handle = self._executor.submit(call_once, os.urandom(16), fn, kwargs, *args)
         tell = self._scheduler.call_from_any_thread

@@ -10,11 +10,13 @@ asks the worker to stop, and the lifeline's end kills it.
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import multiprocessing
 import os
 import signal
 import socket
+import sys
 import time
 from contextlib import suppress
 from multiprocessing.connection import wait
@@ -25,6 +27,7 @@ from jsloop.workers.descriptors import Descriptor, receive_with
 
 GRACE = 0.25  # seconds that a terminated worker has to hand over what it has posted
 REMINDER = 0.01  # seconds between requests to stop, as one may come at a bad moment
+PR_SET_PDEATHSIG = 1
 OWNER = 0  # standard input, which closes when the process that started this one ends
 
 
@@ -97,6 +100,8 @@ class _Server:
             _tell(lifeline, worker.pid)
 
     def _become_worker(self, wire: Descriptor, stdout: Descriptor, stderr: Descriptor) -> None:
+        if sys.platform == "linux":  # elsewhere, the parent kills the workers of a dead server
+            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for sock in (self._requests, self._alarm, self._bell, *self._workers):

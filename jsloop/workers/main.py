@@ -54,9 +54,10 @@ class _Life:
     def run(self) -> int:
         signal.signal(signal.SIGTERM, _hand_over_and_stop)
         forward_output(self._wire)
-        start_program.set(functools.partial(_OwnLoop, self))
-        asyncio.run = self._asyncio_run  # type: ignore[assignment]
-        self._wire.put(Notice("online"))
+        start_program.set(functools.partial(_OwnLoop, self))  # type: ignore[arg-type]
+        asyncio.run = self._asyncio_run
+        if isinstance(self._start.work, Assignment):
+            self._wire.put(Notice("online"))
         program = None
         try:
             _take_on_surroundings(self._start)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 import pickle
+import sys
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeAlias
@@ -12,6 +14,7 @@ from jsloop.workers.descriptors import FEW, Descriptor, nameless_file
 
 PROTOCOL = 5  # hands large buffers to the file as they are, without a copy
 LARGE = 256 * 1024  # bytes from which shared memory is quicker than a socket
+HUGE_PAGE = 2 * 1024 * 1024
 
 
 class DataCloneError(TypeError):
@@ -97,6 +100,16 @@ def _arrived(body: bytes | Descriptor, size: int, attachments: Sequence[Attachme
     return Parcel(body, size, attachments)
 
 
+def _use_huge_pages(view: memoryview) -> None:
+    """Filling fresh memory is mostly page faults, and this hint, NumPy's too, spares them."""
+    import ctypes
+
+    address = ctypes.addressof(ctypes.c_char.from_buffer(view))
+    skip = -address % mmap.PAGESIZE
+    start, size = ctypes.c_void_p(address + skip), ctypes.c_size_t(len(view) - skip)
+    ctypes.CDLL(None).madvise(start, size, mmap.MADV_HUGEPAGE)
+
+
 class _Reader:
     """Keeps its own position, as other processes may be reading the same descriptor."""
 
@@ -110,6 +123,8 @@ class _Reader:
 
     def readinto(self, buffer: Any) -> int:
         view, filled = memoryview(buffer), 0
+        if len(view) >= 2 * HUGE_PAGE and sys.platform == "linux":
+            _use_huge_pages(view)
         while count := os.preadv(self._memory.number, [view[filled:][: 2**30]], self._position):
             filled += count
             self._position += count

@@ -19,6 +19,7 @@ from jsloop.workers.crew import Call, Crew
 from jsloop.workers.errors import WorkerError
 from jsloop.workers.executors import Borrowed
 from jsloop.workers.mapping import Mapping
+from jsloop.workers.parcels import DataCloneError
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -81,6 +82,10 @@ class WorkerPool:
         submit = functools.partial(self._submit, signal, {})
         items = list(items)
         self._start()
+        try:
+            fn = self._runner.snapshot(fn)
+        except DataCloneError as error:
+            return Promise.reject(error)
         mapping = Mapping(submit, fn, items, self.size, chunk_size, self._on_mapped)
         self._maps.add(mapping)
         mapping.start()

@@ -30,9 +30,9 @@ class _End:
     def put(self, item: Packed | Notice) -> None:
         self.receive([item])
 
-    def receive(self, items: list[Packed | Notice]) -> None:
+    def receive(self, items: list[Packed | Notice], is_polling: bool = False) -> None:
         if self.port is not None:
-            self.port._receive(items)
+            self.port._receive(items, is_polling)
         elif self.peer is not None:
             self.inbox += items
 

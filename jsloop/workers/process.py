@@ -52,7 +52,7 @@ class Start(NamedTuple):
 
 
 class Owner(Protocol):
-    def _receive(self, items: list[Any]) -> None: ...
+    def _receive(self, items: list[Any], is_polling: bool = False) -> None: ...
 
     def _on_exit(self, code: int) -> None: ...
 
@@ -67,7 +67,6 @@ class WorkerProcess:
         self._owner = owner
         self._reports = b""
         self.is_online = False
-        self.has_exited = False
         backend = getattr(scheduler.loop, "backend", None)
         surroundings = (os.getcwd(), dict(os.environ), sys.path, sys.argv)
         start = Start(work, name, scheduler.mode.name, backend, *surroundings)
@@ -92,10 +91,10 @@ class WorkerProcess:
         with suppress(OSError):
             self._lifeline.shutdown(socket.SHUT_WR)
 
-    def receive(self, items: list[Any]) -> None:
+    def receive(self, items: list[Any], is_polling: bool) -> None:
         if Notice in map(type, items):
             items = [item for item in items if type(item) is not Notice or self._is_news(item)]
-        self._owner._receive(items)
+        self._owner._receive(items, is_polling)
 
     def hang_up(self) -> None:
         """The lifeline tells how it ended."""
@@ -139,7 +138,6 @@ class WorkerProcess:
         self._close()
 
     def _close(self) -> int:
-        self.has_exited = True
         unwatch(self._scheduler, self._lifeline)
         self._lifeline.close()
         self.wire.close()

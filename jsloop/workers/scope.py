@@ -52,10 +52,10 @@ class WorkerScope(Endpoint):
     def __repr__(self) -> str:
         return f"<WorkerScope {self.name!r}>"
 
-    def receive(self, items: list[Packed | Notice]) -> None:
+    def receive(self, items: list[Packed | Notice], is_polling: bool = False) -> None:
         self._received += len(items)
         if self._can_receive:
-            self._receive(items)
+            self._receive(items, is_polling)
 
     def hang_up(self) -> None:
         """The parent has gone, and the fork server is about to end this process."""

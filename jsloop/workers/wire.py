@@ -11,6 +11,7 @@ a thread, so that it leaves even while the sender computes.
 from __future__ import annotations
 
 import errno
+import functools
 import io
 import pickle
 import select
@@ -35,6 +36,7 @@ READ_SIZE = 120 * 1024  # just below where malloc turns to the system for each b
 SOCKET_SIZE = 1024 * 1024  # a wish, which the system trims
 BURST = 128  # items in quick succession, after which they share system calls
 BURST_GAP = 10e-6  # seconds between items that count as quick
+BURST_END = 0.02
 BATCH_SIZE = 16 * 1024
 LINGER = 0.001  # seconds that the tail of a burst waits for more
 
@@ -46,7 +48,8 @@ backlogged: set[Wire] = set()  # those whose thread is running
 
 
 class Receiver(Protocol):
-    def receive(self, items: list[Any]) -> None: ...
+    def receive(self, items: list[Any], is_polling: bool) -> None:
+        """`is_polling` says that the loop's poll found them, so no callback is under way."""
 
     def hang_up(self) -> None:
         """Nothing more will come."""
@@ -94,8 +97,13 @@ class Wire:
             unsent = self._unsent
             unsent += frame
             now = perf_counter()
-            self._streak = self._streak + 1 if now - self._last_put < BURST_GAP else 0
-            if self._streak < BURST or len(unsent) % BATCH_SIZE < len(frame):
+            if (gap := now - self._last_put) < BURST_GAP:
+                self._streak += 1
+                is_due = self._streak < BURST or len(unsent) % BATCH_SIZE < len(frame)
+            else:  # a hiccup, such as a garbage collection, does not end a long burst
+                self._streak = self._streak // 2 if gap < BURST_END else 0
+                is_due = True
+            if is_due:
                 self._write()
                 now = perf_counter()
             if unsent and self not in backlogged:
@@ -124,7 +132,9 @@ class Wire:
                 if self._is_writing:
                     return False
                 self._write()
-            if self._unsent:
+            if self._descriptors_out:  # no event tells when fewer of them are in flight
+                time.sleep(LINGER)
+            elif self._unsent:
                 self._wait_for(select.POLLOUT)
         return True
 
@@ -133,7 +143,7 @@ class Wire:
         self.stop_listening()
         self._scheduler, self._receiver = scheduler, receiver
         on_shutdown = self.stop_listening if stays_open else self.close
-        watch(scheduler, self._socket, self.read, on_shutdown)
+        watch(scheduler, self._socket, functools.partial(self.read, True), on_shutdown)
 
     def stop_listening(self) -> None:
         if self._scheduler is not None:
@@ -175,7 +185,7 @@ class Wire:
             self.close()
         return Wire, (end, *state, descriptors_out)
 
-    def read(self) -> bool:
+    def read(self, is_polling: bool = False) -> bool:
         """Hand over what one read brings. False if there was nothing to read."""
         receiver = self._receiver
         if receiver is None:
@@ -187,7 +197,7 @@ class Wire:
             receiver.hang_up()
             raise
         if items:
-            receiver.receive(items)
+            receiver.receive(items, is_polling)
         elif self.has_ended:
             self.stop_listening()
             receiver.hang_up()

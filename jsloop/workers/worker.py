@@ -125,9 +125,9 @@ class Worker(Endpoint):
             self._busy.release()
             self._busy = None
 
-    def _receive(self, items: Iterable[Packed | Notice]) -> None:
+    def _receive(self, items: list[Packed | Notice], is_polling: bool = False) -> None:
         if not self._is_muted:
-            super()._receive(items)
+            super()._receive(items, is_polling)
 
     def _act_at_once(self, notice: Notice) -> bool:
         if notice.kind == "resting":
@@ -152,7 +152,7 @@ class Worker(Endpoint):
 
     def _mute(self) -> None:
         self._is_muted = True
-        ending = [self._inbox[-1]] if self._process.has_exited and self._notices else []
+        ending = [each for each in self._inbox if type(each) is Notice and each.kind == "exit"]
         self._inbox.clear()
         self._inbox += ending
         self._notices = len(ending)
