@@ -62,7 +62,11 @@ def execute(options: argparse.Namespace) -> int:
         return 1
 
     if not files:
-        print_timeline(recording, after_output=bool(recording.printed))
+        try:
+            print_timeline(recording, after_output=bool(recording.printed))
+            sys.stdout.flush()
+        except BrokenPipeError:  # `head` has read enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if sys.stdout.isatty():
             print("\nTo step through this in a browser, add: --html trace.html")
     sys.stdout.flush()

@@ -93,7 +93,8 @@ class Watchdog:
                 self._is_needed.set()
             if deadline is not None:
                 self._sample = self._sources.stack(sys._current_frames().get(self._watched))
-                if monotonic() > deadline and self._deadline == deadline:
+                is_endless = monotonic() > deadline and any(map(self._sources.loops, self._sample))
+                if is_endless and self._deadline == deadline:
                     self._on_endless()
                     ctypes.pythonapi.PyThreadState_SetAsyncExc(
                         ctypes.c_ulong(self._watched), ctypes.py_object(Capped)

@@ -26,7 +26,7 @@ LINES_BEFORE_FOLDING = 200
 LIBRARY_CALLS_BEFORE_FOLDING = 5000
 REPEATS_OF_A_LOOP = 3
 SLOW_LINE = 20 * MILLISECOND  # a shorter stall may be the machine's doing
-SLOW_SLEEP = MILLISECOND
+SLOW_WAIT = MILLISECOND  # for a line that is there to take time
 
 _RERAISE = dis.opmap["RERAISE"]
 _PAUSABLE = inspect.CO_COROUTINE | inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
@@ -134,7 +134,9 @@ class CallTracer:
         with self._stopwatch:
             was_raising, self._is_raising = self._is_raising, False
             if event == "line":
+                self._is_off = True  # Python turns tracing off if this raises
                 self._listener.on_line()
+                self._is_off = False
                 if self._sources.reads_wall_clock(frame):
                     self._poll.read((frame.f_code, frame.f_lineno))
                 self._hold("line", frame)
@@ -201,13 +203,21 @@ class CallTracer:
         self._last_line = line
 
     def _note_if_busy(self, line: _Moment, following: _Moment) -> None:
-        duration = following.time - line.time or following.spent - line.spent
-        is_loop = line.kind == "loop"
-        if line.stack and (is_loop or duration >= SLOW_SLEEP):
+        passed, spent = following.time - line.time, following.spent - line.spent
+        if line.kind == "loop":
+            is_loop = any(map(self._sources.loops, line.stack))
+            busy = Busy(passed or spent, "loop" if is_loop else "recursion")
+        elif line.stack and max(passed, spent) >= SLOW_WAIT:
             text = self._sources.line(line.stack[-1])
-            is_slow = duration >= SLOW_LINE or "sleep(" in text or text.startswith("while ")
-            if is_loop or (is_slow and not text.startswith(("import ", "from "))):
-                self._listener.note("busy", following.time, line.stack, Busy(duration, is_loop))
+            # A virtual clock does not pass, which keeps the machine's hiccups out of its steps.
+            if passed < SLOW_LINE and "sleep(" not in text and not text.startswith("while "):
+                return
+            busy = Busy(
+                passed or spent, "import" if text.startswith(("import ", "from ")) else "line"
+            )
+        else:
+            return
+        self._listener.note("busy", following.time, line.stack, busy)
 
     def _folded(self, moments: list[_Moment]) -> list[_Moment]:
         """The same moments, with all of a loop's replaced by one."""

@@ -59,7 +59,9 @@ class Spot(NamedTuple):
 
 class Busy(NamedTuple):
     duration: int
-    is_loop: bool
+    what: Literal[
+        "line", "import", "loop", "recursion"
+    ]  # the last two are many steps folded into one
 
 
 @dataclass(slots=True, eq=False)

@@ -91,7 +91,11 @@ def api_name(frame: FrameType) -> str:
     if frame.f_code.co_filename.startswith(OUR_FOLDER):
         if "api" in frame.f_code.co_freevars:  # the timer functions share their code
             return str(frame.f_locals["api"])
-        return name if name.startswith(("Promise.", "AbortSignal.")) else name.rpartition(".")[2]
+        return (
+            name
+            if name.startswith(("Promise.", "AbortSignal.")) or "__" in name
+            else name.rpartition(".")[2]
+        )
     package = str(frame.f_globals.get("__name__")).partition(".")[0]
     owner, _, method = name.rpartition(".")
     return f"{package}.{owner.lower() if method.startswith('__') and owner else method}"

@@ -140,12 +140,11 @@ def printed(scene: Scene, stack: Stack, text: str) -> str:
 
 
 def was_busy(scene: Scene, busy: Busy) -> str:
-    if busy.duration < MILLISECOND and busy.is_loop:
-        return "This code repeats many times, which is folded into one step."
-    what = "This loop" if busy.is_loop else "This line"
+    if busy.duration < MILLISECOND and busy.what in ("loop", "recursion"):
+        return f"This {busy.what} goes round many times, which is folded into one step."
     waiting = scene.first_in(*CHECKPOINT, *RUNNABLE_TASKS, "timers", "frame")
     others = f"nothing else can run, not even {waiting}" if waiting else "nothing else can run"
-    return f"{what} holds the thread for {duration(busy.duration)}, and {others}."
+    return f"This {busy.what} holds the thread for {duration(busy.duration)}, and {others}."
 
 
 def cancelled(entry: Entry) -> str:

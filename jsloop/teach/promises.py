@@ -11,7 +11,7 @@ from jsloop.promises.cell import FULFILLED, PENDING, Cell
 from jsloop.promises.combinators import Combinator
 from jsloop.promises.promise import Resolvers
 from jsloop.teach.journal import PromiseFacts, Work
-from jsloop.teach.naming import api_name, callback_name, summary
+from jsloop.teach.naming import add_arguments, api_name, callback_name, summary
 from jsloop.teach.sources import Sources
 
 _METHODS = {"Promise.then": "then", "Promise.catch": "catch", "Promise.finally_": "finally_"}
@@ -86,6 +86,8 @@ def name_handler(work: Work, reaction: object, sources: Sources) -> None:
         work.note = f"`{work.name}` is not called for a {outcome}, so the {outcome} passes on"
     elif not is_fulfilled and reaction._on_fulfilled is not None and work.name != "finally_":
         work.name = callback_name(handler, sources)
+    if handler is print:
+        add_arguments(work, (reaction._source._value,))
 
 
 def describe_reaction(reaction: object) -> Work:

@@ -91,10 +91,7 @@ def context_of(job: Any) -> Any:
 
 
 def arguments_of(job: Any) -> tuple[Any, ...]:
-    arguments: tuple[Any, ...] = (
-        job._args if isinstance(job, Deadline) else getattr(job, "args", ())
-    )
-    return arguments
+    return tuple(job._args if isinstance(job, Deadline) else getattr(job, "args", ()))
 
 
 def cancelled(jobs: dict[Work, Any]) -> list[Work]:

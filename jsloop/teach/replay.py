@@ -97,6 +97,8 @@ class Replay:
         entry = self._leave(work) if work in scene.entries else None
         queue = entry.spot.queue if entry else ""
         scene.turn, self._job = event.detail, entry.number if entry else -1
+        if scene.phase == "waiting":  # for a microtask that something outside has queued
+            scene.phase = "poll" if scene.mode == "node" else "task"
         scene.phase = phase_for(work, queue, scene.mode) or scene.phase
         sentence = why.started(scene, work, entry)
         scene.running, scene.running_from, self._last_work = work, queue, work
@@ -224,7 +226,7 @@ class Replay:
         # In the browser a due timer joins the task queue, and that is a step of its own.
         if scene.mode == "node" or scene.running is not None or scene.count(*CHECKPOINT):
             stack = self.steps[-1].stack if scene.running else ()
-            self.add("ready", narration.came_due(scene, due), stack, due[0].work.place)
+            self.add("due", narration.came_due(scene, due), stack, due[0].work.place)
 
     def _enter(self, event: Event) -> Entry:
         scene, work, spot = self.scene, event.work, event.detail

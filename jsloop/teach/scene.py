@@ -88,7 +88,7 @@ def noun_for(work: Work, queue: str) -> str:
         return "immediate"
     if work.api.endswith("listener") or work.api.startswith("process "):
         return "listener"
-    if work.api in ("post_task", "yield_"):
+    if work.api in ("post_task", "yield_", "unhandled_rejection"):
         return "task"
     nouns = {"asyncio": "asyncio", "frame": "frame", "idle": "idle", "close": "close"}
     if work.api == "request_idle_callback":

@@ -37,6 +37,7 @@ _LIBRARIES = (
     ),
 )
 _CLOCKS = {"time", "monotonic", "perf_counter", "process_time", "thread_time", "now", "utcnow"}
+_Node = ast.Lambda | ast.While | ast.For
 _RUN = Program.run.__code__
 _UNNAMED = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"}
 
@@ -50,7 +51,7 @@ class Sources:
         self._codes: list[CodeType] = []  # kept, so that their ids stay theirs
         self._lines: dict[str, list[str]] = {}
         self._calls: dict[tuple[CodeType, int], str] = {}
-        self._lambdas: dict[str, list[ast.Lambda]] = {}
+        self._nodes: dict[str, list[_Node]] = {}
         self._clock_lines: dict[CodeType, set[int | None]] = {}
         self._stacks: dict[Stack, Stack] = {}
 
@@ -128,6 +129,18 @@ class Sources:
             self._clock_lines[code] = lines[True] - lines[False]
         return frame.f_lineno in self._clock_lines[code]
 
+    def loops(self, place: Place) -> bool:
+        """Whether a line is part of a `while` or `for` statement, or has no source to tell."""
+        return not self.texts.get(place.file) or any(
+            not isinstance(node, ast.Lambda) and node.lineno <= place.line <= (node.end_lineno or 0)
+            for node in self._nodes_in(place.file)
+        )
+
+    def _nodes_in(self, file: str) -> list[_Node]:
+        if file not in self._nodes:
+            self._nodes[file] = _lambdas_and_loops(self.texts.get(file, ""))
+        return self._nodes[file]
+
     def _excerpt(self, file: str, line: int, start: int | None, end: int | None) -> str:
         if file not in self._lines:
             self._lines[file] = self.texts.get(file, "").split("\n")
@@ -136,8 +149,6 @@ class Sources:
 
     def _lambda_text(self, code: CodeType) -> str:
         file = code.co_filename
-        if file not in self._lambdas:
-            self._lambdas[file] = _lambdas_in(self.texts.get(file, ""))
         starts = [
             (line, column)
             for line, _, column, end in code.co_positions()
@@ -145,8 +156,9 @@ class Sources:
         ]
         around = [
             node
-            for node in self._lambdas[file]
-            if node.lineno == code.co_firstlineno
+            for node in self._nodes_in(file)
+            if isinstance(node, ast.Lambda)
+            and node.lineno == code.co_firstlineno
             and all(
                 (node.lineno, node.col_offset) <= start < (node.end_lineno, node.end_col_offset)
                 for start in starts
@@ -173,11 +185,11 @@ def _is_clock(name: str, value: object) -> bool:
     return name.removesuffix("_ns") in _CLOCKS and value is not time
 
 
-def _lambdas_in(text: str) -> list[ast.Lambda]:
+def _lambdas_and_loops(text: str) -> list[_Node]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # compiling the file has given them already
         try:
             tree = ast.parse(text)
         except SyntaxError:  # a notebook's cell may hold magics
             return []
-    return [node for node in ast.walk(tree) if isinstance(node, ast.Lambda)]
+    return [node for node in ast.walk(tree) if isinstance(node, _Node)]

@@ -11,7 +11,7 @@ from jsloop.teach.journal import Stack
 Ending: TypeAlias = Literal["finished", "failed", "capped", "interrupted"]
 StepKind: TypeAlias = Literal[
     "start", "end", "call", "return", "raise", "print", "busy",
-    "schedule", "ready", "cancel", "wait", "exit",
+    "schedule", "ready", "due", "cancel", "wait", "exit",
 ]  # fmt: skip
 
 

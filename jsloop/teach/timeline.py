@@ -103,7 +103,8 @@ def _rows(recording: Recording) -> Iterator[Row]:
     for step in recording.steps:
         if step.kind in ("start", "exit"):
             blocks.append([])
-        if step.kind not in _UNLISTED:
+        is_waking = step.kind == "due" and step.phase == "waiting"  # the wait has said as much
+        if step.kind not in _UNLISTED and not is_waking:
             blocks[-1].append(step)
     for block in _without_repeats([each for each in blocks if each], _shape):
         if isinstance(block, int):

@@ -99,6 +99,8 @@ def _task(scene: Scene, entry: Entry, after: str) -> str:
     priority = queue.removesuffix(" yield")
     if work.api == "yield_":
         return f"`yield_` gets the loop back{after}: it goes ahead of other {priority} tasks."
+    if work.api == "unhandled_rejection":
+        return f"The browser reports a rejection that nothing handles in a task of its own{after}."
     lower = scene.first_in(*TASK_QUEUES[TASK_QUEUES.index(queue) + 1 :])
     if lower is not None:
         outranked = f"the {lower.spot.queue.removesuffix(' yield')} task {lower.work}"

@@ -408,3 +408,27 @@ def test_bad_arguments_are_raised_and_not_recorded():
         jsloop.trace(print, max_steps=0)
     with pytest.raises(ValueError, match="mode must be"):
         jsloop.trace(print, mode="deno")
+
+
+def test_a_long_call_after_a_short_loop_is_not_taken_for_an_endless_loop(record):
+    def main():
+        for _ in range(1000):
+            pass
+        time.sleep(0.3)
+
+    recording = record(main, max_block=0.05)
+    assert recording.ending == "finished"
+    (busy,) = steps_of(recording, "busy")
+    assert busy.place.line == main.__code__.co_firstlineno + 3
+
+
+def test_a_program_that_catches_everything_is_still_ended(record):
+    def main():
+        while True:
+            try:
+                print("again")
+                print("and again")
+            except BaseException:
+                continue
+
+    assert {record(main, max_steps=limit).ending for limit in (50, 51)} == {"capped"}

@@ -88,11 +88,11 @@ def test_stepping_back_shows_what_stepping_forward_did(open_page, recording):
     forward, backward = [], []
     for seen, key in ((forward, "ArrowRight"), (backward, "ArrowLeft")):
         for _ in recording.steps:
-            seen.append(texts(page, "#why, main"))
+            seen.append(texts(page, "#sentence, #race, main"))
             page.keyboard.press(key)
     assert forward == backward[::-1]
     sentences = [step.sentence + step.race for step in recording.steps]
-    shown = ["".join(why.split()) for why, _ in forward]
+    shown = ["".join((why + race).split()) for why, race, _ in forward]
     assert shown == ["".join(each.replace("`", "").split()) for each in sentences]
 
 

@@ -3,9 +3,10 @@
 const CONSOLE_LINES = 200;
 const PROMISE_ROWS = 30;
 
-function showSentence({ sentence, race, kind, ...step }) {
+function showSentence(step) {
+  const { sentence, race, kind } = step;
   const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? element("code", {}, part) : part));
-  byId("why").dataset.tone = kind === "raise" ? "error" : toneOf({ kind, ...step });
+  byId("why").dataset.tone = kind === "raise" ? "error" : toneOf(step);
   byId("sentence").replaceChildren(...withCode(sentence));
   byId("race").replaceChildren(...withCode(race));
   byId("race").hidden = !race;

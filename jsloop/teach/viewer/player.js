@@ -17,6 +17,7 @@ function render() {
   showStack(step);
   showPromises(index);
   showConsole(index, toneOf(step));
+  byId("hint").hidden = index > 0;
   byId("scrubber").value = index + 1;
   byId("step").textContent = `Step ${(index + 1).toLocaleString("en")} of ${steps.length.toLocaleString("en")}`;
   byId("time").textContent = formatTime(step.time);

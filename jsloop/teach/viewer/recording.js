@@ -42,7 +42,7 @@ function element(tag, { dataset, ...properties } = {}, ...children) {
 
 function chip(name, note, dataset) {
   const parts = [element("code", {}, name), ...(note ? [element("small", {}, note)] : [])];
-  return element("li", { className: "chip", title: name, dataset }, ...parts);
+  return element("li", { className: name.length > 20 ? "chip long" : "chip", title: name, dataset }, ...parts);
 }
 
 const formatTime = (ms) => `${ms.toLocaleString("en", { maximumFractionDigits: ms < 100 ? 1 : 0 })} ms`;
