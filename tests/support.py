@@ -23,7 +23,7 @@ def spin(milliseconds):
 
 def block(milliseconds):
     """What `spin` does, in virtual time."""
-    current().clock._time += round(milliseconds * 1_000_000)
+    current().clock.spin(milliseconds)
 
 
 def write_script(folder, source, name="script.py"):

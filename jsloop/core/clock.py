@@ -6,8 +6,7 @@ import math
 import time
 from collections.abc import Callable
 from datetime import timedelta
-from numbers import Real
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -80,7 +79,7 @@ def _as_number(delay: object) -> float:
         return 0
     if isinstance(delay, timedelta):
         return delay / timedelta(milliseconds=1)
-    if isinstance(delay, Real):
+    if isinstance(delay, SupportsFloat):
         return float(delay)
     hint = ""
     if callable(delay):

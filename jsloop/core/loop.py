@@ -185,7 +185,10 @@ class JsLoop(IoLoop):
         deadline._repr = deadline._source_traceback = None
         if self._host.is_debugging:
             refuse_coroutine("call_at", callback)
-            super().call_soon(bool).cancel()  # the host checks that this is the loop's thread
+            if self.is_running() and asyncio._get_running_loop() is not self:
+                raise RuntimeError(
+                    "Non-thread-safe operation: set a timer on the loop's own thread"
+                )
             deadline._source_traceback = traceback.extract_stack(users_frame(sys._getframe()), 10)
         if scheduler.watch_asyncio is not None:
             deadline._context = scheduler.watch_asyncio("call_later", callback, context)

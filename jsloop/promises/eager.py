@@ -36,8 +36,8 @@ if sys.version_info >= (3, 12):
 
     def start_task(
         coroutine: Coroutine[Any, Any, None], loop: asyncio.AbstractEventLoop, context: Context
-    ) -> None:
-        AsyncCall(coroutine, loop=loop, context=context, eager_start=True)
+    ) -> AsyncCall:
+        return AsyncCall(coroutine, loop=loop, context=context, eager_start=True)
 
 else:
 
@@ -47,18 +47,18 @@ else:
 
     def start_task(
         coroutine: Coroutine[Any, Any, None], loop: asyncio.AbstractEventLoop, context: Context
-    ) -> None:
+    ) -> AsyncCall:
         # Python 3.11 has no eager start. The task is made on a stand-in loop that catches its
         # first step, and is then given the real one.
         first = _FirstStep()
         task = AsyncCall(coroutine, loop=first, context=context)  # type: ignore[arg-type]
         asyncio.Future.__init__(task, loop=loop)
         caller = asyncio.current_task(loop)
-        if caller is None:
-            context.run(first.step)
-            return
-        asyncio._leave_task(loop, caller)
+        if caller is not None:
+            asyncio._leave_task(loop, caller)
         try:
             context.run(first.step)
         finally:
-            asyncio._enter_task(loop, caller)
+            if caller is not None:
+                asyncio._enter_task(loop, caller)
+        return task

@@ -311,7 +311,9 @@ def start_coroutine(
 ) -> Promise[T]:
     """Run a coroutine up to its first `await`, and give a promise of its result."""
     promise = _new(Promise)._open(scheduler)
-    start_task(_drive(coroutine, promise, context), scheduler.loop, context.copy())
+    task = start_task(_drive(coroutine, promise, context), scheduler.loop, context.copy())
+    if task.done():
+        task.result()  # raises only if the stack was too full even to reject the promise
     return promise
 
 

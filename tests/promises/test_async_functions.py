@@ -110,3 +110,19 @@ def test_a_call_that_nothing_can_wake_is_collected(run):
         return len(tasks)
 
     assert run(main) == 0
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("padding", range(8))
+def test_endless_recursion_is_a_recursion_error_wherever_the_stack_runs_out(padding):
+    @async_function
+    async def recurse():
+        await recurse()
+
+    def pad(depth):
+        return pad(depth - 1) if depth else recurse()
+
+    with pytest.raises(RecursionError):
+        jsloop.run(pad, padding)
+    gc.collect()
