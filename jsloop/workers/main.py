@@ -10,16 +10,17 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from types import ModuleType
+from collections.abc import Callable
+from contextlib import suppress
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from jsloop.cli.script import Script, UsageError
 from jsloop.core.callbacks import arity
 from jsloop.core.errors import UnsettledError
-from jsloop.core.scheduler import current, running
+from jsloop.core.scheduler import current
 from jsloop.program import Program, exit_code_of, start_program
+from jsloop.workers import nested
 from jsloop.workers.calls import CallServer
 from jsloop.workers.descriptors import Descriptor
 from jsloop.workers.endpoint import Notice
@@ -49,19 +50,20 @@ class _Life:
         self._wire = wire
         self._start = start
         self._early = early
+        self._is_script = False
         self._options: dict[str, Any] = {"mode": start.mode, "backend": start.backend}
 
     def run(self) -> int:
         signal.signal(signal.SIGTERM, _hand_over_and_stop)
         forward_output(self._wire)
-        start_program.set(functools.partial(_OwnLoop, self))  # type: ignore[arg-type]
-        asyncio.run = self._asyncio_run
+        start_program.set(self._inner_program)
+        asyncio.run = nested.allowing_a_running_loop(asyncio.run)
         if isinstance(self._start.work, Assignment):
             self._wire.put(Notice("online"))
         program = None
         try:
             _take_on_surroundings(self._start)
-            program = self.program(self._load(), (), is_script=True)
+            program = self._make_program()
             program.run()
             code = program.exit_code
         except SystemExit as stop:
@@ -75,13 +77,27 @@ class _Life:
         _hand_over()
         return code
 
-    def program(self, main: Any, args: tuple[Any, ...], **options: Any) -> Program:
-        program = Program(main, args, **options | self._options)
+    def _make_program(self) -> Program:
+        program = Program(self._load(), is_script=True, **self._options)
         if self._start.mode == "browser":
             program.scheduler.process.add("uncaught_exception", self._survive, once=False)
+        return self._watched(program)
+
+    def _watched(self, program: Program) -> Program:
         if isinstance(self._start.work, Assignment) and self._start.work.reports_rest:
             program.loop.call_soon(_RestReporter, program, self._wire)
         return program
+
+    def _inner_program(self, main: Any, args: tuple[Any, ...], **options: Any) -> Any:
+        """For `jsloop.run` in a worker. In a script, it starts what is in effect the worker."""
+        if self._is_script:
+            options |= self._options
+
+        def make() -> Program:
+            program = Program(main, args, **options)
+            return self._watched(program) if self._is_script else program
+
+        return SimpleNamespace(run=functools.partial(nested.run_program, make))
 
     def _load(self) -> Callable[[], object]:
         work = self._start.work
@@ -93,6 +109,7 @@ class _Life:
             except UsageError as error:
                 raise FileNotFoundError(str(error)) from None
             code = script.compile()
+            self._is_script = True
             path = sys.path.copy()
             script.become_main(sys.argv[1:])
             sys.path += [entry for entry in path if entry not in sys.path]
@@ -114,46 +131,6 @@ class _Life:
             traceback.print_exception(error)
         else:
             self._wire.put(Notice("error", Failure.of(error)))
-
-    def _asyncio_run(self, main: Any, **_: object) -> Any:
-        return _OwnLoop(self, main, (), ends_with_main=True).run()
-
-
-class _OwnLoop:
-    """`jsloop.run` or `asyncio.run` in a worker, whose code need not know that a loop runs."""
-
-    def __init__(self, life: _Life, main: Any, args: tuple[Any, ...], **options: Any) -> None:
-        self._make = functools.partial(life.program, main, args, **options)
-
-    def run(self) -> Any:
-        scope = worker_scope() if asyncio._get_running_loop() else None
-        try:
-            with _running_loop_set_aside():
-                program = self._make()
-                if scope is not None:
-                    program.loop.call_soon(scope._move_to_running_loop)
-                return program.run()
-        finally:
-            if scope is not None:
-                scope._move_to_running_loop()
-
-
-@contextmanager
-def _running_loop_set_aside() -> Iterator[None]:
-    loop: Any = asyncio._get_running_loop()
-    scheduler = running.scheduler
-    task = loop and asyncio.current_task()
-    if task:
-        asyncio._leave_task(loop, task)
-    asyncio._set_running_loop(None)
-    running.scheduler = None
-    try:
-        yield
-    finally:
-        running.scheduler = scheduler
-        asyncio._set_running_loop(loop)
-        if task:
-            asyncio._enter_task(loop, task)
 
 
 class _RestReporter:

@@ -64,5 +64,6 @@ class WorkerScope(Endpoint):
         if self._hold is not None:
             self._hold.release()
         self._scheduler, self._hold, self._scheduled = current(), None, 0
+        self._in_node = self._scheduler.mode.name == "node"
         self._wire.listen(self._scheduler, self, stays_open=True)
         self._listeners_changed("message")

@@ -78,6 +78,16 @@ def test_any_function_runs(with_pool, mode):
     assert with_pool(main, mode=mode) == [2, 6, 4, 255, 8, True]
 
 
+@in_both_modes
+@pytest.mark.parametrize("library", ["asyncio", "jsloop"])
+def test_a_call_may_run_a_loop_of_its_own_and_gets_its_errors(with_pool, mode, library):
+    async def fail():
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        with_pool(lambda pool: pool.run(lambda: sys.modules[library].run(fail())), 1, mode=mode)
+
+
 def test_a_call_sees_the_closure_as_it_is_at_the_call(with_pool):
     async def main(pool):
         factor, extras = 1, []

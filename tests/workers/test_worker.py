@@ -369,6 +369,24 @@ def test_one_message_can_carry_hundreds_of_ports(run):
     assert run(main) == [[number] for number in range(260)]
 
 
+def test_the_scope_follows_a_worker_into_asyncio_run_and_back(run):
+    async def first_message(scope):
+        scope.post_message("ready")
+        return await anext(aiter(scope))
+
+    def target(scope):
+        first = asyncio.run(first_message(scope))
+        scope.once("message", lambda second: scope.post_message(first + second))
+
+    async def main():
+        worker = Worker(target)
+        worker.post_message(1)
+        worker.post_message(2)
+        return await everything_from(worker)
+
+    assert run(main) == ["ready", 3]
+
+
 def test_workers_start_workers(run):
     def relay(scope):
         if scope.worker_data:
