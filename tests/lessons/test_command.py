@@ -1,5 +1,6 @@
 """`jsloop learn`, in a pipe and on a terminal."""
 
+import os
 import sys
 from contextlib import closing
 
@@ -88,6 +89,11 @@ def test_escape_sequences_and_markup_stay_text(write_lesson):
     assert "\x1b" not in text
 
 
+def test_accents_do_not_fail_on_an_ascii_pipe(write_lesson):
+    lesson = write_lesson(files={"lesson.md": "# Café"})
+    assert "Caf\\xe9" in shown(lesson, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+
+
 @in_both_modes
 def test_a_program_that_fails_is_still_a_lesson(write_lesson, mode):
     files = {"main.py": "print('before')\n1 / 0"}
@@ -97,7 +103,7 @@ def test_a_program_that_fails_is_still_a_lesson(write_lesson, mode):
 
 @pytest.mark.parametrize(
     ("python", "message"),
-    [("x = 1\nx = (", "main.py, line 2: "), ("import os\nos._exit(0)", "ended its process")],
+    [("x = 1\nx = (", "(main.py, line 2)"), ("import os\nos._exit(0)", "ended its process")],
 )
 def test_a_program_that_cannot_be_recorded_gets_one_line(write_lesson, python, message):
     result = cli("learn", write_lesson(files={"main.py": python}))

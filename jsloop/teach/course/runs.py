@@ -67,7 +67,7 @@ def _record(lesson: Lesson, as_page: bool, patience: float) -> Run:
             echo=False,
         )
     except SyntaxError as error:
-        raise LessonError(f"{lesson.script}, line {error.lineno}: {error.msg}") from None
+        raise LessonError(f"{lesson.script}: {error}") from None
     except KeyboardInterrupt:  # it came just before or after the run
         recording = None
     finally:
