@@ -81,6 +81,7 @@ def compare(title: str, cases: Iterable[Case], adapt: Adapter, explained: dict[s
     parser.add_argument("-k", default="", metavar="REGEX", help="only the tests that match")
     parser.add_argument("--mode", choices=["node", "browser"], default="node")
     parser.add_argument("--jobs", type=int, default=4, help="tests at a time; most of them wait")
+    parser.add_argument("-v", action="store_true", help="list every test that did not pass")
     options = parser.parse_args()
     for backend in BARE:
         loop_class(backend)  # before an adapter replaces the classes that ours derive from
@@ -94,7 +95,7 @@ def compare(title: str, cases: Iterable[Case], adapt: Adapter, explained: dict[s
     gc.freeze()  # or each fork that collects garbage would copy all the loaded tests
     for case, (verdict, detail) in _in_parallel(jobs, options.jobs):
         counts[case.backend][verdict] += 1
-        if verdict in ("explained", "FAILED"):
+        if verdict in ("explained", "FAILED") or (options.v and verdict != "passed"):
             print(f"{verdict} {case}: {detail}", flush=True)
     for backend, verdicts in counts.items():
         summary = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
@@ -116,15 +117,17 @@ def _judge(case: Case, mode: str, adapt: Adapter, reason: str | None) -> tuple[s
         job = functools.partial(_run, test, Contender(case.backend, mode), adapt)
         return dict(_in_parallel({case: job}, 1))[case]
 
+    passes_on_bare_host = False
     for _ in range(ATTEMPTS):
         verdict, detail = attempt(mode)
         if verdict != "FAILED":
             return verdict, detail
-        if attempt(None)[0] == "FAILED":
-            return "fail on the bare host too", ""
-        if reason is not None:
+        passes_on_bare_host = passes_on_bare_host or attempt(None)[0] != "FAILED"
+        if passes_on_bare_host and reason is not None:
             return "explained", reason
-    return verdict, detail
+    if passes_on_bare_host:
+        return verdict, detail
+    return "fail on the bare host too", detail.strip().rpartition("\n")[2]
 
 
 def _run(test: unittest.TestCase, contender: Contender, adapt: Adapter) -> tuple[str, str]:

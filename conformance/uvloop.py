@@ -9,9 +9,9 @@ from uvloop import _testbase
 from conformance.cache import fetched
 from conformance.comparison import Case, compare, tests_in
 
-# `dns` needs the internet. The others test uvloop's build, or start a loop of their own choice.
+# `dns` and `aiohttp` leave loopback. The others test uvloop's build, or start a loop of their own choice.
 MODULES = """
-    aiohttp base context executors fs_event pipes process regr1 signals sockets tcp udp unix
+    base context executors fs_event pipes process regr1 signals sockets tcp udp unix
 """.split()  # noqa: SIM905
 
 EXPLAINED = {
