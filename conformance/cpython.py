@@ -28,10 +28,24 @@ EXPLAINED = {
 def adapt(test, contender, new_loop):
     from test.test_asyncio import utils
 
-    asyncio.SelectorEventLoop = asyncio.new_event_loop = asyncio.events.new_event_loop = new_loop
+    asyncio.SelectorEventLoop = new_loop
     asyncio.unix_events._UnixDefaultEventLoopPolicy._loop_factory = staticmethod(new_loop)
+    if ".test_runners." in test.id():
+        test.new_loop = lambda: _noting_shutdown(new_loop())
     if contender.backend == "uvloop":  # the suite's own looks at fields that uvloop does not have
         utils.TestCase.close_loop = staticmethod(_close)
+
+
+def _noting_shutdown(loop):
+    """The runners' tests expect this of a loop, which they would otherwise mock."""
+    shutdown_asyncgens = loop.shutdown_asyncgens
+
+    async def noted():
+        loop.shutdown_ag_run = True
+        await shutdown_asyncgens()
+
+    loop.shutdown_ag_run, loop.shutdown_asyncgens = False, noted
+    return loop
 
 
 def _close(loop):

@@ -9,7 +9,7 @@ from uvloop import _testbase
 from conformance.cache import fetched
 from conformance.comparison import Case, compare, tests_in
 
-# `dns` and `aiohttp` leave loopback. The others test uvloop's build, or start a loop of their own choice.
+# `dns` and `aiohttp` leave loopback. The others test uvloop's build, or choose their own loop.
 MODULES = """
     base context executors fs_event pipes process regr1 signals sockets tcp udp unix
 """.split()  # noqa: SIM905
