@@ -59,7 +59,7 @@ class Batches:
         if self._is_last:
             self.open = None
         try:
-            self._run_each(batch)
+            self.run_each(batch)
         except STOPS:
             self.seal()
             self._send(batch)  # as in asyncio, the rest runs when the loop next does
@@ -68,9 +68,9 @@ class Batches:
         while (ahead := self.open) and self._is_last and not self._scheduler.needs_plan:
             if perf_counter() > slice_end:
                 return
-            self._run_each(ahead)
+            self.run_each(ahead)
 
-    def _run_each(self, batch: deque[Soon]) -> None:
+    def run_each(self, batch: deque[Soon]) -> None:
         scheduler = self._scheduler
         count = len(batch)
         while count:

@@ -30,6 +30,8 @@ from jsloop.core.timers import Deadline
 Backend: TypeAlias = Literal["uvloop", "asyncio"]
 
 LONGEST_DELAY = LONGEST_DELAY_MS / 1000
+# Word for word as both hosts say it, since libraries look for this sentence.
+WRONG_THREAD = "Non-thread-safe operation invoked on an event loop other than the current one"
 
 
 def new_event_loop(
@@ -186,9 +188,7 @@ class JsLoop(IoLoop):
         if self._host.is_debugging:
             refuse_coroutine("call_at", callback)
             if self.is_running() and asyncio._get_running_loop() is not self:
-                raise RuntimeError(
-                    "Non-thread-safe operation: set a timer on the loop's own thread"
-                )
+                raise RuntimeError(WRONG_THREAD)
             deadline._source_traceback = traceback.extract_stack(users_frame(sys._getframe()), 10)
         if scheduler.watch_asyncio is not None:
             deadline._context = scheduler.watch_asyncio("call_later", callback, context)

@@ -82,6 +82,9 @@ class Labelled:
     def __call__(self) -> Any:
         return self._call()
 
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
 
 def refuse_coroutine(api: str, callback: object) -> None:
     if inspect.iscoroutine(callback) or inspect.iscoroutinefunction(callback):

@@ -253,7 +253,7 @@ class Scheduler(Checkpoint):
         if self.lifetime is None or self.lifetime.is_alive():
             self.timers.run_due()
             return True
-        return self._rest()
+        return self.rest()
 
     def _turns(self) -> bool:
         turn, host, clock = self.mode.turn, self.host, self.clock
@@ -264,12 +264,12 @@ class Scheduler(Checkpoint):
                 self._polls_left = POLLS_TO_SETTLE
                 if clock.is_virtual:
                     clock.note_busy_turn()
-            elif not self._rest():
+            elif not self.rest():
                 return False
             if self.host_busy or host.is_stopping or host.watches_io or perf_counter() > slice_end:
                 return True
 
-    def _rest(self) -> bool:
+    def rest(self) -> bool:
         """No task is queued. Return whether another turn is needed without waiting."""
         if self.idle.requests and self.idle.next_due() == 0:
             return True

@@ -160,7 +160,7 @@ class VirtualClock(Clock):
             if not self._real_work.lets_time_pass(due, due - self._time):
                 return False
             self._time = due
-            return sprint(self, scheduler, self._real_work, NEVER - 1) or scheduler._rest()
+            return sprint(self, scheduler, self._real_work, NEVER - 1) or scheduler.rest()
         if self._real_work.has_stalled():
             self._halt()
         return False

@@ -42,7 +42,7 @@ def sprint(clock: VirtualClock, scheduler: Scheduler, real_work: RealWork, end: 
             if batch:
                 if not turns_left:
                     return True
-                batches._run_each(batch)
+                batches.run_each(batch)
                 if batch or scheduler.immediates or batches.open is not batch:
                     continue
             if scheduler.has_tasks():
