@@ -52,7 +52,7 @@ def pack(
     takes_closures: bool = False,
 ) -> Packed:
     """A snapshot of `value`. `is_leaving` says that another process will get it."""
-    if type(value) in _SCALARS and transfer == ():
+    if transfer == () and (type(value) in _SCALARS or (type(value) is str and len(value) < LARGE)):
         return pickle.dumps(value, PROTOCOL)
     try:
         packer = _spare_packers.pop()

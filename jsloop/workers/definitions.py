@@ -216,7 +216,8 @@ def _parts_of_class(cls: type) -> list[Any]:
 
 
 def _is_generated(method: FunctionType) -> bool:
-    return "__create_fn__" in method.__code__.co_qualname or hasattr(method, "__wrapped__")
+    name = method.__code__.co_qualname
+    return "__create_fn__" in name or "__annotate__" in name or hasattr(method, "__wrapped__")
 
 
 @functools.lru_cache(1024)

@@ -58,7 +58,8 @@ class WorkerPool:
             raise not_callable("pool.run", fn)
         if self._closed is not None:
             return Promise.reject(RuntimeError("this WorkerPool has been closed"))
-        return self._submit(signal, kwargs, fn, *args)
+        promise = self._submit(signal, kwargs, fn, *args)
+        return self._in_turn(promise) if promise._scheduler.clock.is_virtual else promise
 
     @overload
     def map(
@@ -89,7 +90,7 @@ class WorkerPool:
         mapping = Mapping(submit, fn, items, self.size, chunk_size, self._on_mapped)
         self._maps.add(mapping)
         mapping.start()
-        return mapping.promise
+        return self._in_turn(mapping.promise) if current().clock.is_virtual else mapping.promise
 
     def close(self) -> Promise[None]:
         """Take no more calls, finish those that were made, and stop the workers."""
@@ -163,6 +164,13 @@ class WorkerPool:
         except Exception as error:
             self._settle(call, False, error)
         return promise
+
+    def _in_turn(self, promise: Promise[T]) -> Promise[T]:
+        """On virtual time, results come in the order of their calls, and so alike on every run."""
+        clock: Any = current().clock
+        ordered: Promise[T] = clock.in_turn(promise)
+        promise.catch(lambda: self._is_terminated and ordered.catch(bool))
+        return ordered
 
     def _abort(self, call: Call, reason: Any) -> None:
         if call.work is not None:

@@ -34,7 +34,7 @@ from jsloop.workers.parcels import PROTOCOL
 
 READ_SIZE = 120 * 1024  # just below where malloc turns to the system for each buffer
 SOCKET_SIZE = 1024 * 1024  # a wish, which the system trims
-BURST = 128  # items in quick succession, after which they share system calls
+BURST = 512  # items in quick succession, after which they share system calls
 BURST_GAP = 10e-6  # seconds between items that count as quick
 BURST_END = 0.02
 BATCH_SIZE = 16 * 1024

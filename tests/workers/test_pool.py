@@ -307,6 +307,18 @@ def test_virtual_time_waits_for_a_call(with_pool):
     assert with_pool(main, clock=jsloop.VirtualClock()) == 0
 
 
+def test_virtual_time_gives_results_in_the_order_of_the_calls(with_pool, log):
+    async def main(pool):
+        flags = SharedArrayBuffer(2)
+        pool.run(mark_and_spin, flags).then(lambda: log("first"))
+        await pool.run(lambda: flags.buffer.__setitem__(1, 1)).then(lambda: log("second"))
+        pool.run(time.sleep, 600)
+        await pool.terminate()
+
+    with_pool(main, clock=jsloop.VirtualClock())
+    assert log == ["first", "second"]
+
+
 def test_a_pool_runs_as_a_guest_of_plain_asyncio():
     async def main():
         async with WorkerPool(2) as pool:

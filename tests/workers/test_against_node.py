@@ -1,0 +1,72 @@
+"""A worker's events and exit code, beside those of the same worker on a real Node."""
+
+import pytest
+from engines import on_each_node, run_on_node
+
+import jsloop
+
+from support import write_script
+
+PARENT = """
+const worker = new (require("worker_threads").Worker)("./worker.js");
+worker.on("online", () => worker.postMessage("hello"));
+worker.on("message", text => { console.log(text); if (text == "stop me") worker.terminate() });
+worker.on("error", () => console.log("error")).on("exit", code => console.log("exit", code));
+"""
+JS_PRELUDE = """
+const scope = require("worker_threads").parentPort, post = text => scope.postMessage(text);
+"""
+PY_PRELUDE = """
+from jsloop import *
+scope = worker_scope()
+post = scope.post_message
+"""
+WORKERS = {
+    "a listener holds it until it is used up": (
+        "scope.once('message', text => setTimeout(post, 1, text))",
+        "scope.once('message', lambda text: set_timeout(post, 1, text))",
+    ),
+    "ticks, microtasks and immediates": (
+        "setImmediate(post, 'c'); queueMicrotask(() => post('b')); process.nextTick(post, 'a')",
+        "set_immediate(post, 'c'); queue_microtask(post, 'b'); next_tick(post, 'a')",
+    ),
+    "an exit listener posts before the error is told": (
+        "process.on('exit', () => post('bye')); setTimeout(() => { throw Error() }, 1)",
+        "process.on('exit', lambda: post('bye')); set_timeout(lambda: 1 / 0, 1)",
+    ),
+    "an unhandled rejection": (
+        "Promise.reject(Error()); setTimeout(post, 50, 'late')",
+        "Promise.reject(Exception()); set_timeout(post, 50, 'late')",
+    ),
+    "it handles its own error": (
+        "process.on('uncaughtException', () => post('caught')); throw Error()",
+        "process.on('uncaught_exception', lambda: post('caught')); 1 / 0",
+    ),
+    "exit drops what is queued": (
+        "post('first'); process.nextTick(post, 'tick'); process.exit(3)",
+        "post('first'); next_tick(post, 'tick'); process.exit(3)",
+    ),
+    "a closed scope posts nothing, and its timers go on": (
+        "post('a'); scope.close(); setTimeout(() => { post('b'); process.exit(4) }, 5)",
+        "post('a'); scope.close(); set_timeout(lambda: (post('b'), process.exit(4)), 5)",
+    ),
+    "terminate runs no exit listener": (
+        "process.on('exit', () => post('bye')); post('stop me'); while (true);",
+        "process.on('exit', lambda: post('bye')); post('stop me')\nwhile True: pass",
+    ),
+}
+
+
+@on_each_node
+@pytest.mark.parametrize("name", WORKERS)
+def test_a_worker_lives_and_ends_as_on_node(node, name, tmp_path, log):
+    in_javascript, in_python = WORKERS[name]
+
+    def parent():
+        worker = jsloop.Worker(write_script(tmp_path, PY_PRELUDE + in_python))
+        worker.on("online", lambda: worker.post_message("hello"))
+        worker.on("message", lambda text: (log(text), text == "stop me" and worker.terminate()))
+        worker.on("error", lambda: log("error")).on("exit", lambda code: log(f"exit {code}"))
+
+    jsloop.run(parent)
+    assert log == run_on_node(node, PARENT, {"worker.js": JS_PRELUDE + in_javascript})
