@@ -8,13 +8,10 @@ from __future__ import annotations
 
 import multiprocessing
 import os
-import signal
 import sys
-import threading
 from bisect import bisect
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 from jsloop.teach.course.lesson import Lesson, LessonError
@@ -24,6 +21,7 @@ from jsloop.virtual import VirtualClock
 
 STEPS_OF_AN_ENDLESS_LESSON = 300
 LONGEST_RUN = 120  # seconds; a program that waits for ever takes no steps, so no cap would end it
+TIME_TO_EXIT = 1  # seconds, for a child that has sent its run
 
 
 class Line(NamedTuple):
@@ -44,39 +42,49 @@ class Run(NamedTuple):
 
 
 def run_lesson(lesson: Lesson, as_page: bool = False) -> Run:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    child = multiprocessing.get_context("spawn").Process(
+        target=_send_run, args=(sender, lesson, as_page)
+    )
+    with receiver:
+        with sender:
+            child.start()
         try:
-            return process.submit(_record, lesson, as_page, LONGEST_RUN).result()
-        except BrokenProcessPool:
+            if not receiver.poll(LONGEST_RUN):
+                raise LessonError(
+                    f"{lesson.script} had not ended after {LONGEST_RUN} s; "
+                    "is a timer, a worker or a server left running?"
+                )
+            outcome: Run | LessonError = receiver.recv()
+            child.join(TIME_TO_EXIT)
+        except (EOFError, BrokenPipeError):
             raise LessonError(f"{lesson.script} ended its process abruptly") from None
+        finally:
+            child.kill()
+            child.join()
+    if isinstance(outcome, LessonError):
+        raise outcome
+    return outcome
 
 
-def _record(lesson: Lesson, as_page: bool, patience: float) -> Run:
+def _send_run(sender: Connection, lesson: Lesson, as_page: bool) -> None:
+    try:
+        sender.send(_record(lesson, as_page))
+    except SyntaxError as error:
+        sender.send(LessonError(f"{lesson.script}: {error}"))
+
+
+def _record(lesson: Lesson, as_page: bool) -> Run:
     os.chdir(lesson.folder)
     sys.dont_write_bytecode = True
     settings = lesson.settings
-    alarm = threading.Timer(patience, os.kill, (os.getpid(), signal.SIGINT))
-    alarm.name = "jsloop lesson alarm"
-    alarm.start()
-    try:
-        recording = trace_script(
-            lesson.script.name,
-            mode=settings.mode,
-            clock=VirtualClock() if settings.virtual_time else None,
-            max_steps=STEPS_OF_AN_ENDLESS_LESSON if settings.endless else MAX_STEPS,
-            echo=False,
-        )
-    except SyntaxError as error:
-        raise LessonError(f"{lesson.script}: {error}") from None
-    except KeyboardInterrupt:  # it came just before or after the run
-        recording = None
-    finally:
-        alarm.cancel()
-    if recording is None or recording.ending == "interrupted":
-        raise LessonError(
-            f"{lesson.script} had not ended after {patience:g} s; "
-            "is a timer, a worker or a server left running?"
-        )
+    recording = trace_script(
+        lesson.script.name,
+        mode=settings.mode,
+        clock=VirtualClock() if settings.virtual_time else None,
+        max_steps=STEPS_OF_AN_ENDLESS_LESSON if settings.endless else MAX_STEPS,
+        echo=False,
+    )
     errors = "\n".join(each.text for each in recording.printed if each.stream == "stderr")
     ending = "" if recording.ending == "finished" else recording.steps[-1].sentence
     replay = recording.html(lesson.title) if as_page else recording.timeline()
