@@ -1,5 +1,6 @@
 """uvloop's own tests, from the source package of the installed version. It has both backends'."""
 
+import socket
 import sys
 import tarfile
 
@@ -21,10 +22,17 @@ EXPLAINED = {
 
 
 def adapt(test, contender, new_loop):
+    _testbase.find_free_port = _free_port
     test.new_loop = new_loop
     test.is_asyncio_loop = lambda: contender.backend == "asyncio"
     if hasattr(test, "NEW_LOOP"):
         test.NEW_LOOP = contender.source
+
+
+def _free_port():
+    """The suite's own counts up from 50000, so tests that run side by side would collide."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def main() -> int:

@@ -95,7 +95,9 @@ def test_a_clock_that_nobody_advances_fails_the_test(project, backend):
     """
     result = project(source)
     result.assert_outcomes(failed=1)
-    result.stdout.fnmatch_lines(["E*nobody advances the manual clock*", "E*test_it.py:8"])
+    result.stdout.fnmatch_lines(
+        ["E*nobody advances the manual clock*", "* at *test_it.py:8"], consecutive=True
+    )
 
 
 LEAKY = """
