@@ -6,6 +6,7 @@ Everything here happens with the stopwatch paused, so the program sees none of i
 from __future__ import annotations
 
 import gc
+import itertools
 import sys
 import threading
 from collections import deque
@@ -57,6 +58,7 @@ class Recorder:
         self.program: Program | None = None
         self.limit_reached = ""  # "steps" or "block"
         self._steps_left: float = max_steps
+        self._is_try = (not skip for gap in itertools.count(1) for skip in range(gap))
         self._echo = echo
         self._calls = CallTracer(self, self.sources, self.stopwatch, max_block)
         self._promises = promises.Promises(self.sources)
@@ -227,7 +229,9 @@ class Recorder:
 
     def on_line(self) -> None:
         self._newest = None
-        self._stop_if_capped()
+        # A program may catch everything, so each try is at another line until one is uncovered.
+        if self.limit_reached and next(self._is_try):
+            self._stop_if_capped()
 
     def on_return(self, frame: FrameType) -> None:
         if frame is self._unannounced:
