@@ -220,7 +220,7 @@ class VirtualClock(Clock):
         except StopIteration:
             self._finish_move(None)
         except ClockError as error:
-            self._finish_move(error)
+            self._finish_move(error.with_traceback(None))
         return True
 
     def _finish_move(self, error: ClockError | None) -> None:
