@@ -65,7 +65,8 @@ class Sources:
         file = code.co_filename
         if file not in self._verdicts:
             self._verdicts[file] = False
-            if not (file.startswith(_LIBRARIES) or "-packages" + os.sep in file):
+            is_library = file.startswith(_LIBRARIES) or "-packages" + os.sep in file
+            if not is_library and linecache.getlines(file):  # Cython's frames name no real file
                 self.add(file)
         return self._verdicts[file]
 

@@ -289,18 +289,33 @@ def test_a_protocols_callbacks_are_steps(record):
 
 
 @in_both_modes
-def test_a_workers_message_waits_in_a_queue(record, mode):
+def test_a_workers_message_is_a_callback_of_its_own(record, mode):
     def on_message(value):
         print(value)
 
     def main():
         jsloop.Worker(lambda scope: scope.post_message("hello")).on("message", on_message)
 
-    recording = record(main, clock=None, mode=mode)
+    (line,) = record(main, clock=None, mode=mode).printed
+    assert (line.text, line.step.callback) == ("hello", "on_message")
+    assert line.step.phase == ("poll" if mode == "node" else "task")
+
+
+@in_both_modes
+def test_a_ports_message_waits_in_a_queue_under_its_listeners_name(record, mode):
+    def on_message(value):
+        channel.port2.close()
+
+    def main():
+        nonlocal channel
+        channel = jsloop.MessageChannel()
+        channel.port2.on("message", on_message)
+        channel.port1.post_message("hello")
+
+    channel = None
+    recording = record(main, mode=mode)
     queue = "poll" if mode == "node" else "user-visible"
-    assert recording.output == "hello\n"
-    assert recording.printed[0].step.queue == queue
-    assert ("on_message", queue) in [(stay.callback, stay.queue) for stay in recording.stays]
+    assert queues_at(recording, steps_of(recording, "end")[0]) == {queue: ["on_message"]}
 
 
 def test_output_is_kept_by_line_from_both_streams_and_any_thread(record, capsys):
