@@ -61,7 +61,8 @@ def pack(
     chunks = packer.chunks
     packer.is_leaving = is_leaving
     packer.takes_closures = takes_closures
-    packer.moving = moving = () if transfer == () else _checked(transfer)
+    if transfer != ():
+        packer.move(_checked(transfer))
     try:
         packer.dump(value)
     except DataCloneError:
@@ -73,7 +74,7 @@ def pack(
     except Exception as error:
         raise DataCloneError(f"the {type(value).__name__} cannot be cloned: {error}") from error
     packed: Packed = chunks[0]
-    if len(chunks) > 1 or moving or packer.attachments or len(packed) >= LARGE:
+    if len(chunks) > 1 or packer.moving or packer.attachments or len(packed) >= LARGE:
         return packer.finish()  # and let it go: its tables have grown, and would stay so
     chunks.clear()
     packer.memo = {}
@@ -86,12 +87,18 @@ class _Packer(pickle.Pickler):
 
     is_leaving: bool
     takes_closures: bool
-    moving: tuple[Any, ...]
 
     def __init__(self) -> None:
         self.chunks: list[Any] = []
         self.attachments: list[Attachment] = []
+        self.moving: tuple[Any, ...] = ()
+        self.ports: dict[Any, int] = {}
         super().__init__(SimpleNamespace(write=self.chunks.append), PROTOCOL)
+
+    def move(self, moving: tuple[Any, ...]) -> None:
+        self.moving = moving
+        ports = (each for each in moving if isinstance(each, Transferable))
+        self.ports = {port: index for index, port in enumerate(ports)}
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
@@ -102,9 +109,8 @@ class _Packer(pickle.Pickler):
         if not isinstance(value, _SPECIAL):
             return NotImplemented
         if isinstance(value, Attachable):
-            ports = self._moving_ports()
-            if value in ports:
-                return attached, (ports.index(value),)
+            if value in self.ports:
+                return attached, (self.ports[value],)
             return self._attach(value._attachment())
         if isinstance(value, BaseException):
             return _reduce_error(value)
@@ -113,9 +119,8 @@ class _Packer(pickle.Pickler):
         raise DataCloneError("a Promise cannot be cloned; await it, and send its value")
 
     def finish(self) -> Packed:
-        attachments: list[Attachment] = []
-        ports = self._moving_ports()
-        attachments += [*ports, *self.attachments]  # type: ignore[list-item]
+        ports = self.ports
+        attachments: list[Any] = [*ports, *self.attachments]
         packed = wrap(self.chunks, attachments, self.is_leaving)
         self.chunks.clear()
         self.memo = {}
@@ -128,12 +133,9 @@ class _Packer(pickle.Pickler):
         attachments[: len(ports)] = [port._detach() for port in ports]  # nothing can fail now
         return packed
 
-    def _moving_ports(self) -> list[Transferable]:
-        return [each for each in self.moving if isinstance(each, Transferable)]
-
     def _attach(self, attachment: Attachment) -> Any:
         self.attachments.append(attachment)
-        return attached, (len(self._moving_ports()) + len(self.attachments) - 1,)
+        return attached, (len(self.ports) + len(self.attachments) - 1,)
 
     def _reduce_definition(self, value: Any) -> Any:
         if not self.takes_closures and type(value) is FunctionType and "<" in value.__qualname__:

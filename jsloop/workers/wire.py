@@ -36,7 +36,7 @@ READ_SIZE = 120 * 1024  # just below where malloc turns to the system for each b
 SOCKET_SIZE = 1024 * 1024  # a wish, which the system trims
 BURST = 512  # items in quick succession, after which they share system calls
 BURST_GAP = 10e-6  # seconds between items that count as quick
-BURST_END = 0.02
+BURST_END = 0.005  # seconds of silence
 BATCH_SIZE = 16 * 1024
 LINGER = 0.001  # seconds that the tail of a burst waits for more
 
@@ -101,7 +101,7 @@ class Wire:
                 self._streak += 1
                 is_due = self._streak < BURST or len(unsent) % BATCH_SIZE < len(frame)
             else:  # a hiccup, such as a garbage collection, does not end a long burst
-                self._streak = self._streak // 2 if gap < BURST_END else 0
+                self._streak = max(min(self._streak, 2 * BURST) - 4, 0) if gap < BURST_END else 0
                 is_due = True
             if is_due:
                 self._write()
@@ -197,6 +197,8 @@ class Wire:
             receiver.hang_up()
             raise
         if items:
+            if len(items) < BURST:
+                self._streak = 0  # in a conversation, each answer is being waited for
             receiver.receive(items, is_polling)
         elif self.has_ended:
             self.stop_listening()
@@ -274,13 +276,16 @@ class Wire:
     def _send_backlog(self) -> None:
         while True:
             time.sleep(LINGER)
-            self.flush()
+            if perf_counter() - self._last_put < LINGER:
+                continue  # `put` is still writing for itself, and the two would fight for the lock
             with self._lock:
-                if not self._unsent and perf_counter() - self._last_put > LINGER:
+                self._write()
+                if not self._unsent:
                     backlogged.discard(self)
                     if self._is_closed:
                         self._socket.close()
                     return
+            self._wait_for(select.POLLOUT)
 
 
 def _frame_object(item: object) -> tuple[bytes, list[Descriptor]]:
