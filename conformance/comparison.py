@@ -23,7 +23,9 @@ import jsloop
 from jsloop.core.loop import loop_class
 
 TIME_LIMIT = 40  # seconds for one test
-ATTEMPTS = 3  # some of the tests assert on real time, and fail now and then on any loop
+# Some of the tests assert on real time, and fail now and then on any loop.
+ATTEMPTS = 8
+ATTEMPTS_ON_BARE_HOST = 2
 
 # A test whose source matches resolves an outside name, or uses an address that is not its own.
 LEAVES_LOOPBACK = re.compile(
@@ -118,16 +120,16 @@ def _judge(case: Case, mode: str, adapt: Adapter, reason: str | None) -> tuple[s
         return dict(_in_parallel({case: job}, 1))[case]
 
     passes_on_bare_host = False
-    for _ in range(ATTEMPTS):
+    for count in range(1, ATTEMPTS + 1):
         verdict, detail = attempt(mode)
         if verdict != "FAILED":
-            return verdict, detail
+            break
         passes_on_bare_host = passes_on_bare_host or attempt(None)[0] != "FAILED"
         if passes_on_bare_host and reason is not None:
             return "explained", reason
-    if passes_on_bare_host:
-        return verdict, detail
-    return "fail on the bare host too", detail.strip().rpartition("\n")[2]
+        if not passes_on_bare_host and count == ATTEMPTS_ON_BARE_HOST:
+            return "fail on the bare host too", detail.strip().rpartition("\n")[2]
+    return verdict, detail
 
 
 def _run(test: unittest.TestCase, contender: Contender, adapt: Adapter) -> tuple[str, str]:
