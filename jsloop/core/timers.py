@@ -188,6 +188,7 @@ class Timers:
         self._lists: dict[object, TimerList] = {}
         self._order = itertools.count()
         self._tidy_at = 64
+        self._resumes_at = 0  # after timers that blocked, Node waits 1 ms before it runs more
 
     def arm(self, timer: Timeout, key: object = None, due: int | None = None) -> None:
         """Put a timer in the list for `key`; by default that of its delay, counted from now."""
@@ -226,20 +227,20 @@ class Timers:
             due, _, order, source = self.heap[0]
             if type(source) is TimerList:
                 if source._next is not source and not self._is_stale(source, due, order):
-                    return due
+                    return max(due, self._resumes_at)
                 heappop(self.heap)
                 self._put_back(source, keep_place=order != source.order)
             elif source.cancelled():
                 heappop(self.heap)
             else:
-                return due
+                return max(due, self._resumes_at)
         return NEVER
 
     def run_due(self) -> None:
         """Run what was due when this phase began."""
         heap = self.heap
         now = self.now()
-        if not heap or heap[0][0] > now:
+        if not heap or heap[0][0] > now or now < self._resumes_at:
             return
         newest = next(self._order)
         postponed = []
@@ -279,6 +280,8 @@ class Timers:
                 self._fire(timer)
         finally:
             self._put_back(members, keep_place=False)
+        if (end := self.now()) > now + MILLISECOND:
+            self._resumes_at = end + MILLISECOND
 
     def _fire(self, timer: Timeout) -> None:
         scheduler = self.scheduler
