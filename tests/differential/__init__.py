@@ -1,0 +1,1 @@
+"""Generated programs, run on jsloop and on the real engines. docs/proof.md has the method."""

@@ -1,0 +1,72 @@
+"""The check can fail: each rule is broken on purpose, and a generated program has to notice."""
+
+import pytest
+
+import jsloop
+from differential import corpus
+from differential.ours import order_of
+from jsloop.core import browser_timers, modes, tasks
+from jsloop.core.checkpoint import Checkpoint
+from jsloop.core.timers import Timeout
+
+RECORDED = corpus.load(corpus.RECORDED)
+
+
+def run_until_empty(scheduler, queue):
+    while queue:
+        queue.popleft().run(scheduler)
+
+
+def timers_before_immediates(scheduler):
+    scheduler.timers.run_due()
+    modes.node_turn(scheduler)
+
+
+def microtasks_before_ticks(scheduler, checkpoint=Checkpoint.checkpoint):
+    scheduler.drain(scheduler.microtasks)
+    checkpoint(scheduler)
+
+
+def prompt_finally(promise, callback):
+    def on_rejected(reason):
+        callback()
+        raise reason
+
+    return promise.then(lambda value: (callback(), value)[1], on_rejected)
+
+
+def ignore(*args, **options):
+    pass
+
+
+def node_with(**changes):
+    return modes, "MODES", {**modes.MODES, "node": modes.MODES["node"]._replace(**changes)}
+
+
+BREAKAGES = {
+    "a tick is a microtask": (jsloop, "next_tick", jsloop.queue_microtask),
+    "microtasks run before ticks": (Checkpoint, "checkpoint", microtasks_before_ticks),
+    "finally takes one tick": (jsloop.Promise, "finally_", prompt_finally),
+    "an immediate is a microtask": (jsloop, "set_immediate", jsloop.queue_microtask),
+    "a new immediate joins the running batch": (Checkpoint, "run_batch", run_until_empty),
+    "timers run between poll and check": node_with(turn=timers_before_immediates),
+    "Node has the browser's timers": node_with(timers=browser_timers.BrowserTimers),
+    "refresh does nothing": (Timeout, "refresh", ignore),
+    "unref does nothing": (Timeout, "unref", ignore),
+    "the clamp starts a level early": (browser_timers, "UNCLAMPED_DEPTH", 5),
+    "overdue timers never give way": (tasks, "LONGEST_DELAYED_STREAK", 1000),
+    "set_priority moves no task": (tasks.TaskQueues, "move", ignore),
+    "a frame is an ordinary task": (jsloop, "request_animation_frame", jsloop.set_timeout),
+    "idle time is an ordinary task": (
+        jsloop, "request_idle_callback", lambda fn, timeout: jsloop.set_timeout(fn),
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("breakage", BREAKAGES)
+def test_a_recorded_program_catches(breakage, monkeypatch):
+    monkeypatch.setattr(*BREAKAGES[breakage])
+    caught_by = next((case for case in RECORDED if order_of(case.program) != case.order), None)
+    assert caught_by is not None
+    monkeypatch.undo()
+    assert order_of(caught_by.program) == caught_by.order

@@ -1,0 +1,50 @@
+"""Fresh programs, and the recorded rules, on whichever engines are installed."""
+
+import pytest
+from engines import Chromium, on_each_node
+
+import jsloop
+from differential import corpus
+from differential.drivers import ChromiumDriver, NodeDriver
+from differential.generator import FAMILIES, generate
+from differential.ours import order_of
+from differential.programs import Program
+from differential.verdicts import judge, shrink
+
+PROGRAMS_PER_FAMILY = 12
+
+
+def check_against(driver, may_block=True):
+    families = [family for family in FAMILIES if family.startswith(driver.mode)]
+    programs = [each for name in families for each in generate(name, PROGRAMS_PER_FAMILY, "live")]
+    rules = (case.program for case in corpus.load(corpus.REGRESSIONS))
+    programs += [program for program in rules if program.mode == driver.mode]
+    programs = [each for each in programs if may_block or "spin(" not in each.js]
+    verdicts = judge(driver, programs, [order_of(program) for program in programs])
+    for verdict in verdicts:
+        if verdict.outcome == "different":
+            pytest.fail(str(shrink(driver, verdict)))
+    assert sum(verdict.outcome == "same" for verdict in verdicts) > len(verdicts) / 2
+
+
+@on_each_node
+def test_node_mode_gives_nodes_order(node):
+    driver = NodeDriver(node)
+    # Node 20 can repeat its timers phase after a microtask that blocks; see docs/proof.md.
+    check_against(driver, may_block=driver.major > 20)
+
+
+def test_browser_mode_gives_chromiums_order():
+    with Chromium() as chromium:
+        check_against(ChromiumDriver(chromium))
+
+
+@on_each_node
+def test_a_mismatch_is_found_and_shrunk(node, monkeypatch):
+    monkeypatch.setattr("jsloop.next_tick", jsloop.queue_microtask)
+    driver, empty = NodeDriver(node), ["function", False, ["end"]]
+    race = [["microtask", empty], ["log"], ["tick", empty]]
+    program = Program("node", [["log"], ["immediate", 0, [*empty, *race]]])
+    [verdict] = judge(driver, [program], [order_of(program)])
+    assert verdict.outcome == "different"
+    assert shrink(driver, verdict).program.statements == [["microtask", empty], ["tick", empty]]
