@@ -12,15 +12,15 @@ from jsloop.core.scheduler import current
 from jsloop.platform.abort import AbortError, AbortSignal, require_signal
 from jsloop.platform.emitter import EventEmitter
 from jsloop.platform.events import EventTarget
-from jsloop.promises.cell import REJECTED
-from jsloop.promises.promise import Promise
+from jsloop.promises.cell import REJECTED, Resolver
+from jsloop.promises.promise import Promise, Resolvers
 
 
 def once(
     source: EventEmitter | EventTarget, event: Hashable, signal: AbortSignal | None = None
 ) -> Promise[Any]:
     """A promise of the next event's arguments, as a list. An emitter's `"error"` rejects it."""
-    wait = Wait("once", signal)
+    wait = _EventWait("once", signal)
     wait.start(_listen("once", source, event, wait))
     return wait.promise
 
@@ -87,6 +87,16 @@ class Wait(Receiver):
             self.promise._settle(REJECTED, reason)
 
 
+class _EventWait(Wait):
+    """Another thread may send the event, and `run` waits for threads while it sees a resolver."""
+
+    __slots__ = ("_resolver",)
+
+    def __init__(self, api: str, signal: AbortSignal | None) -> None:
+        super().__init__(api, signal)
+        self._resolver = Resolver(self.promise)
+
+
 class Inbox(Receiver):
     """Keeps every value until it is read."""
 
@@ -95,7 +105,7 @@ class Inbox(Receiver):
     def __init__(self, api: str, signal: AbortSignal | None) -> None:
         super().__init__(api, signal)
         self._unread: deque[Any] = deque()
-        self._readers: Promise[None] | None = None  # what they wait on while nothing is unread
+        self._readers: Resolvers[None] | None = None  # what they wait on while nothing is unread
         self._ending: list[Any] = []  # the reason, once there is one
 
     def deliver(self, value: Any) -> None:
@@ -118,14 +128,14 @@ class Inbox(Receiver):
                 await Promise.reject(self._ending.pop())
             if self._stop_source is None:
                 raise StopAsyncIteration
-            self._readers = self._readers or Promise._pending(self._scheduler)
-            await self._readers
+            self._readers = self._readers or Promise.with_resolvers()
+            await self._readers.promise
         return self._unread.popleft()
 
     def _wake_readers(self) -> None:
         readers, self._readers = self._readers, None
         if readers is not None:
-            readers._resolve(None)
+            readers.resolve()
 
 
 class _Reader:

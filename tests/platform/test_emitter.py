@@ -1,4 +1,6 @@
 import asyncio
+import threading
+import time
 
 import pytest
 
@@ -156,3 +158,17 @@ def test_on_gives_earlier_events_before_an_abort(run, emitter, log):
 def test_only_an_emitter_or_a_target_can_be_awaited(run):
     with pytest.raises(TypeError, match="EventEmitter or an EventTarget, not int"):
         run(once, 5, "x")
+
+
+@pytest.mark.parametrize("wait", [once, lambda *args: anext(on(*args))], ids=["once", "on"])
+def test_main_waits_for_an_event_that_only_a_thread_will_send(run, emitter, wait):
+    def emit_once_the_loop_is_quiet():
+        time.sleep(0.1)
+        emitter.emit("x", 1)
+
+    async def main():
+        event = wait(emitter, "x")
+        threading.Thread(target=emit_once_the_loop_is_quiet).start()
+        return await event
+
+    assert run(main) == [1]
