@@ -17,12 +17,12 @@ from jsloop.core.clock import NEVER, Clock
 from jsloop.core.errors import STOPS, Halt, UnsettledError
 from jsloop.core.loop import Backend, new_event_loop
 from jsloop.core.modes import ModeName
-from jsloop.core.origins import hide_our_frames
+from jsloop.core.origins import hide_our_frames, is_ours
 from jsloop.core.process import HANDLER_FAILED
 from jsloop.core.resources import has_own_work, waiting_tasks, waits_on_asyncio
 from jsloop.core.scheduler import Scheduler, running, scheduler_of
 from jsloop.core.threads import RealAlarm, other_threads
-from jsloop.promises.cell import Resolver
+from jsloop.promises.cell import Cell, Resolver
 from jsloop.promises.promise import Promise
 
 T = TypeVar("T")
@@ -198,7 +198,8 @@ class Program:
         coroutine: Any = self._task.get_coro()
         where = ""
         while (coroutine := coroutine.cr_await) and hasattr(coroutine, "cr_frame"):
-            where = f" at {coroutine.cr_code.co_filename}:{coroutine.cr_frame.f_lineno}"
+            if not is_ours(frame := coroutine.cr_frame):
+                where = f" at {frame.f_code.co_filename}:{frame.f_lineno}"
         return UnsettledError(f"the await{where} never ends: nothing is left to settle its promise")
 
     def _stop_early(self) -> None:
@@ -285,10 +286,17 @@ def exit_code_of(stop: BaseException) -> int:
 
 def _a_promise_may_be_resolved() -> bool:
     """Whether any `resolve` has yet to be called, or is being called in another thread."""
-    if any(type(each) is Resolver and hasattr(each, "promise") for each in gc.get_objects()):
+    if any(map(_is_open_to_threads, gc.get_objects())):
         return True
     stacks = map(traceback.walk_stack, sys._current_frames().values())
     return any(frame.f_code is Resolver.resolve.__code__ for stack in stacks for frame, _ in stack)
+
+
+def _is_open_to_threads(each: object) -> bool:
+    """A `resolve` that is unused, or a promise that follows a bare future, as of `wrap_future`."""
+    if type(each) is Resolver:
+        return hasattr(each, "promise")
+    return issubclass(type(each), Cell) and type(getattr(each, "_source", None)) is asyncio.Future
 
 
 def _check_main(main: object, args: tuple[Any, ...]) -> None:

@@ -22,7 +22,6 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-from jsloop.cli.script import UsageError
 from jsloop.core.origins import hide_our_frames
 from jsloop.measure import sample
 from jsloop.measure.chunks import is_async
@@ -30,6 +29,7 @@ from jsloop.measure.compare import MOST_ITEMS, choose, collect, compare
 from jsloop.measure.comparison import Comparison
 from jsloop.measure.strategies import STRATEGIES
 from jsloop.measure.table import lay_out
+from jsloop.script import UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,12 +7,12 @@ import sys
 import traceback
 
 import jsloop
-from jsloop.cli.launch import Launch
-from jsloop.cli.script import Script
 from jsloop.core.clock import Clock
 from jsloop.core.errors import STOPS, UnsettledError
 from jsloop.core.origins import Scheduled, hide_our_frames
+from jsloop.launch import Launch
 from jsloop.program import Program, exit_code_of
+from jsloop.script import Script
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

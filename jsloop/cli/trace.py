@@ -9,7 +9,7 @@ import traceback
 from pathlib import Path
 
 from jsloop.cli import run
-from jsloop.cli.script import UsageError
+from jsloop.script import UsageError
 from jsloop.teach.recording import Recording
 from jsloop.teach.timeline import print_timeline
 from jsloop.teach.trace import MAX_BLOCK, MAX_STEPS, trace_script

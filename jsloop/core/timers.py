@@ -225,15 +225,15 @@ class Timers:
         """When the loop must next look at its timers."""
         while self.heap:
             due, _, order, source = self.heap[0]
-            if type(source) is TimerList:
-                if source._next is not source and not self._is_stale(source, due, order):
-                    return max(due, self._resumes_at)
+            if isinstance(source, TimerList):
+                if source._next is source or self._is_stale(source, due, order):
+                    heappop(self.heap)
+                    self._put_back(source, keep_place=order != source.order)
+                    continue
+            elif source._cancelled:
                 heappop(self.heap)
-                self._put_back(source, keep_place=order != source.order)
-            elif source.cancelled():
-                heappop(self.heap)
-            else:
-                return max(due, self._resumes_at)
+                continue
+            return due if due > self._resumes_at else self._resumes_at
         return NEVER
 
     def run_due(self) -> None:
@@ -250,8 +250,11 @@ class Timers:
                 _, _, order, source = entry
                 if isinstance(source, TimerList):
                     self._run_list(source, entry, now)
-                elif order > newest or (self._queued and self._must_wait()):
+                elif order > newest:
                     postponed.append(entry)
+                elif self._queued and not source._cancelled and self._must_wait():
+                    postponed.append(entry)
+                    break  # later timers wait behind it, or slow intervals would starve it
                 elif not source._cancelled:
                     self._run_deadline(source)
         finally:

@@ -6,7 +6,7 @@ import asyncio
 import functools
 import inspect
 import reprlib
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
+from collections.abc import Callable, Coroutine, Generator, Iterable
 from concurrent.futures import Future
 from contextvars import copy_context
 from types import CoroutineType
@@ -48,7 +48,7 @@ V = TypeVar("V")
 T_co = TypeVar("T_co", covariant=True)
 T_contra = TypeVar("T_contra", contravariant=True)
 
-Later: TypeAlias = Awaitable[T] | Future[T]
+Later: TypeAlias = "Promise[T] | Coroutine[Any, Any, T] | asyncio.Future[T] | Future[T]"
 Handler: TypeAlias = Callable[[Any], U] | Callable[[], U]
 
 _new = object.__new__

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import functools
 import os
 import sys
@@ -13,16 +12,16 @@ from importlib.util import decode_source
 from types import CodeType
 from typing import Any
 
-from jsloop.cli.launch import Launch
-from jsloop.cli.script import Script
 from jsloop.core.callbacks import name_of, unwrap
 from jsloop.core.clock import Clock
 from jsloop.core.errors import STOPS, UnsettledError
 from jsloop.core.loop import Backend
 from jsloop.core.modes import ModeName
+from jsloop.core.nesting import outside_any_loop
 from jsloop.core.origins import Place
-from jsloop.core.scheduler import running
+from jsloop.launch import Launch
 from jsloop.program import Program, exit_code_of
+from jsloop.script import Script
 from jsloop.teach import endings
 from jsloop.teach.recorder import Recorder
 from jsloop.teach.recording import Recording
@@ -50,7 +49,7 @@ def trace(
     `max_block` seconds. If it fails, the error is in the recording and is not raised.
     """
     recorder = Recorder(max_steps, max_block, echo)
-    with _outside_any_loop():
+    with outside_any_loop():
         program = Program(main, args, mode=mode, backend=backend, clock=clock)
         own = getattr(main, "cr_code", None) or getattr(unwrap(main), "__code__", None)
         if isinstance(own, CodeType):
@@ -81,7 +80,7 @@ def trace_script(
     text = decode_source(script.source) if isinstance(script.source, bytes) else script.source
     recorder.sources.add(compiled.co_filename, text)
     run = functools.partial(Launch(recorder.attach, mode, backend, clock).run, script, compiled)
-    with _outside_any_loop(), _as_main(script, args):
+    with outside_any_loop(), _as_main(script, args):
         return _record(recorder, os.path.basename(compiled.co_filename), run)
 
 
@@ -140,27 +139,6 @@ def _add_last_step(replay: Replay, recorder: Recorder, error: BaseException | No
         )
     scene.phase = "exit"
     replay.add("exit", sentence, stack)
-
-
-@contextmanager
-def _outside_any_loop() -> Iterator[None]:
-    """Set aside the loop that a notebook runs its cells in, until the recording is over."""
-    loop = asyncio._get_running_loop()
-    if loop is None:
-        yield
-        return
-    task, scheduler = asyncio.current_task(), running.scheduler
-    if task is not None:
-        asyncio._leave_task(loop, task)
-    asyncio._set_running_loop(None)
-    running.scheduler = None
-    try:
-        yield
-    finally:
-        running.scheduler = scheduler
-        asyncio._set_running_loop(loop)
-        if task is not None:
-            asyncio._enter_task(loop, task)
 
 
 @contextmanager

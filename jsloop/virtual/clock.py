@@ -24,6 +24,7 @@ from jsloop.virtual.sprint import sprint
 
 T = TypeVar("T")
 
+FOREVER = nanoseconds(float("inf"))  # an endless delay never ends by itself
 RUNAWAY_LIMIT = 100_000
 LAST_STEPS = 100
 TURNS_PER_RESULT = 100  # on a loop that is never quiet
@@ -154,13 +155,13 @@ class VirtualClock(Clock):
             return True
         if self._moves:
             return self._real_work.lets_time_pass(due, 0) and self._step()
-        if due == NEVER:
+        if due >= FOREVER:
             return False
         if self.auto or scheduler.is_closing:
             if not self._real_work.lets_time_pass(due, due - self._time):
                 return False
             self._time = due
-            return sprint(self, scheduler, self._real_work, NEVER - 1) or scheduler.rest()
+            return sprint(self, scheduler, self._real_work, FOREVER - 1) or scheduler.rest()
         if self._real_work.has_stalled():
             self._halt()
         return False

@@ -333,7 +333,8 @@ class _Messages:
                 if endpoint._failure is not None:
                     raise endpoint._failure
                 raise StopAsyncIteration
-            promise: Promise[None] = Promise._pending(current())
+            # With a resolver in sight, `run` waits for the threads that may yet post.
+            promise, _resolve, _ = Promise[None].with_resolvers()
             self._sleepers.append(promise)
             endpoint._waiting += 1
             if endpoint._hold is None:

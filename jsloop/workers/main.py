@@ -15,11 +15,11 @@ from contextlib import suppress
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from jsloop.cli.script import Script, UsageError
 from jsloop.core.callbacks import arity
 from jsloop.core.errors import UnsettledError
 from jsloop.core.scheduler import current
 from jsloop.program import Program, exit_code_of, start_program
+from jsloop.script import Script, UsageError
 from jsloop.workers import nested
 from jsloop.workers.calls import CallServer
 from jsloop.workers.descriptors import Descriptor

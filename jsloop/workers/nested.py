@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from jsloop.core.scheduler import running
+from jsloop.core.nesting import outside_any_loop
 from jsloop.program import Program
 from jsloop.workers.scope import worker_scope
 
@@ -40,20 +40,10 @@ def allowing_a_running_loop(asyncio_run: Any) -> Any:
 @contextmanager
 def _running_loop_set_aside() -> Iterator[Callable[[], object]]:
     """Gives the function that moves the worker's scope to whichever loop is running."""
-    loop, scheduler, scope = asyncio._get_running_loop(), running.scheduler, worker_scope()
-    if loop is None:  # this is another thread
-        yield bool
-        return
+    scope = worker_scope() if asyncio._get_running_loop() else None  # not on another thread
     take_scope = bool if scope is None else scope._move_to_running_loop
-    if task := asyncio.current_task():
-        asyncio._leave_task(loop, task)
-    asyncio._set_running_loop(None)
-    running.scheduler = None
     try:
-        yield take_scope
+        with outside_any_loop():
+            yield take_scope
     finally:
-        running.scheduler = scheduler
-        asyncio._set_running_loop(loop)
-        if task:
-            asyncio._enter_task(loop, task)
         take_scope()

@@ -157,7 +157,7 @@ class WorkerPool:
         if self._hold is None:
             self._hold = Hold(scheduler, "WorkerPool call", fn, in_flight=True)
         if signal is not None:
-            call.on_abort = functools.partial(self._abort, call)
+            call.on_abort = functools.partial(scheduler.call_from_any_thread, self._abort, call)
             signal.subscribe(call.on_abort)
         try:
             self._runner.submit(call, fn, args, kwargs)
@@ -188,7 +188,6 @@ class WorkerPool:
         if is_fulfilled:
             call.promise._resolve(outcome)
         else:
-            current()  # an abort may come from outside any callback of ours
             call.promise._settle(REJECTED, outcome)
         if not self._calls:
             self._check_empty()

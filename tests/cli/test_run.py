@@ -58,7 +58,9 @@ def test_options_after_a_double_dash_are_the_scripts(run_script):
     assert result.stdout == "['--mode', 'x']\n"
 
 
-@pytest.mark.parametrize("call", ["jsloop.run(main)", "asyncio.run(main())", "start(main)"])
+@pytest.mark.parametrize(
+    "call", ["jsloop.run(main)", "asyncio.run(main())", "start(main)", "cli()"]
+)
 def test_a_script_that_starts_its_own_loop_gets_the_options(run_script, call):
     source = f"""
         import asyncio, jsloop
@@ -66,6 +68,8 @@ def test_a_script_that_starts_its_own_loop_gets_the_options(run_script, call):
         async def main():
             await asyncio.sleep(3600)
             return jsloop.performance.now()
+        def cli():
+            return asyncio.run(main())
         if __name__ == "__main__":
             print({call})
     """

@@ -262,3 +262,21 @@ def test_a_loop_that_others_drive_can_stop_and_go_on(backend, log):
         loop.call_soon(print)
     with pytest.raises(RuntimeError, match="closed"):
         loop.call_later(1, print)
+
+
+def test_main_waits_for_a_thread_that_completes_an_adopted_asyncio_future(run):
+    async def main():
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            return await Promise.all([asyncio.wrap_future(pool.submit(time.sleep, 0.1))])
+
+    assert run(main) == [None]
+
+
+@in_both_modes
+def test_main_waits_for_a_thread_that_posts_to_its_port(run, mode):
+    async def main():
+        channel = jsloop.MessageChannel()
+        threading.Timer(0.1, channel.port1.post_message, ["late"]).start()
+        return await anext(aiter(channel.port2))
+
+    assert run(main, mode=mode) == "late"

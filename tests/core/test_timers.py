@@ -2,6 +2,7 @@ import asyncio
 import contextvars
 import gc
 import math
+import threading
 import time
 import weakref
 from datetime import timedelta
@@ -262,3 +263,26 @@ def test_every_timer_left_pending_fires_once_at_its_own_time(mode, plans):
     due = [(begin + delay, n) for n, (begin, delay, cleared) in enumerate(plans) if not cleared]
     assert sorted(fired) == sorted(due)
     assert [time for time, _ in fired] == sorted(time for time, _ in due)
+
+
+def test_slow_browser_intervals_do_not_starve_asyncios_timers(run_virtual):
+    async def main():
+        hogs = [set_interval(block, 5, 6) for _ in range(2)]
+        set_timeout(lambda: list(map(clear_interval, hogs)), 1000)
+        await asyncio.sleep(0.05)
+        return performance.now()
+
+    assert run_virtual(main, mode="browser") < 100
+
+
+def test_virtual_time_does_not_jump_to_the_end_of_an_infinite_delay(run_virtual):
+    def main():
+        answer = asyncio.get_running_loop().create_future()
+        thread = threading.Timer(
+            0.05, answer.get_loop().call_soon_threadsafe, [answer.set_result, 1]
+        )
+        thread.daemon = True  # so that the clock does not wait for it
+        thread.start()
+        return asyncio.wait_for(answer, math.inf)
+
+    assert run_virtual(main) == 1

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
 
-from jsloop.cli.script import Script
 from jsloop.core.clock import Clock
 from jsloop.core.loop import Backend
 from jsloop.core.modes import ModeName
 from jsloop.program import Program, start_program
+from jsloop.script import Script
 
 _STARTERS = ("jsloop", "asyncio")
 
@@ -76,11 +76,15 @@ def _starts_its_own_loop(source: bytes | str) -> bool:
     return any(isinstance(node, ast.Call) and _dotted(node.func) in names for node in nodes)
 
 
-def _top_level(module: ast.AST) -> Iterator[ast.AST]:
-    pending = [module]
+def _top_level(module: ast.Module) -> Iterator[ast.AST]:
+    """With the bodies of the plain functions that it calls, such as `main()`."""
+    pending: list[ast.AST] = [module]
+    functions = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
     while pending:
         node = pending.pop()
         yield node
+        if isinstance(node, ast.Call) and (called := functions.pop(_dotted(node.func), None)):
+            pending += called.body
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
             pending += ast.iter_child_nodes(node)
 
