@@ -78,7 +78,8 @@ class JsLoop(IoLoop):
     def time(self) -> float:
         timers = self._timers
         # Rounding to nanoseconds must never show a timer a time before its own.
-        return max(timers.now() / SECOND, timers.latest_deadline)
+        now = timers.now() / SECOND
+        return now if now > timers.latest_deadline else timers.latest_deadline
 
     def call_soon(self, callback: Callback, *args: Any, context: Any = None) -> Any:
         if context is None:
