@@ -53,6 +53,9 @@ class BrowserTimers(Timers):
             timer.serial = next(self._order)
             self._schedule(timer, now)
 
+    def _repeat(self, timer: Timeout, started: int) -> None:
+        """The next beat was scheduled before the callback."""
+
     def _period(self, timer: Timeout) -> int:
         delay = timer.delay
         if delay < CLAMP_MS and timer.nesting > UNCLAMPED_DEPTH and timer.is_task:

@@ -188,16 +188,18 @@ class Timers:
         self._lists: dict[object, TimerList] = {}
         self._order = itertools.count()
         self._tidy_at = 64
-        self._resumes_at = 0  # after timers that blocked, Node waits 1 ms before it runs more
+        self._last_set_at = 0
+        self._resumes_at = 0
 
     def arm(self, timer: Timeout, key: object = None, due: int | None = None) -> None:
         """Put a timer in the list for `key`; by default that of its delay, counted from now."""
         if due is None:
             key = delay = timer.delay
+            self._last_set_at = now = self.now()
             if type(delay) is int:
-                due = self.now() + delay * MILLISECOND
+                due = now + delay * MILLISECOND
             else:  # a fraction delays the timer, but does not change its place in the order
-                key, due = int(delay), self.now() + round(delay * MILLISECOND)
+                key, due = int(delay), now + round(delay * MILLISECOND)
         members = self._lists.get(key)
         if members is None:
             members = self._open_list(key, due)
@@ -283,16 +285,17 @@ class Timers:
                 self._fire(timer)
         finally:
             self._put_back(members, keep_place=False)
-        if (end := self.now()) > now + MILLISECOND:
-            self._resumes_at = end + MILLISECOND
+        # Setting a timer makes Node see the time, and what is then overdue waits another 1 ms.
+        if self._last_set_at > now + MILLISECOND:
+            self._resumes_at = self._last_set_at + MILLISECOND
 
     def _fire(self, timer: Timeout) -> None:
         scheduler = self.scheduler
         assert timer.callback is not None
         if timer.repeats:
-            started = self.now()
+            self._last_set_at = started = self.now()
             scheduler.call(_call_in_own_context, (timer.callback, timer.args), timer.context)
-            if timer.callback is not None and timer.due is None:
+            if timer.callback is not None:
                 self._repeat(timer, started)
         else:
             scheduler.call(timer.callback, timer.args, timer.context)
@@ -300,6 +303,7 @@ class Timers:
             scheduler.checkpoint()
 
     def _repeat(self, timer: Timeout, started: int) -> None:
+        timer._disarm()  # in case it refreshed itself, which Node overrules
         self.arm(timer, int(timer.delay), started + round(timer.delay * MILLISECOND))
 
     def _must_wait(self) -> bool:

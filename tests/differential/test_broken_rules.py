@@ -28,11 +28,14 @@ def microtasks_before_ticks(scheduler, checkpoint=Checkpoint.checkpoint):
 
 
 def prompt_finally(promise, callback):
-    def on_rejected(reason):
-        callback()
-        raise reason
+    def on_fulfilled(value):
+        jsloop.Promise.try_(callback)
+        return value
 
-    return promise.then(lambda value: (callback(), value)[1], on_rejected)
+    def on_rejected(reason):
+        raise on_fulfilled(reason)
+
+    return promise.then(on_fulfilled, on_rejected)
 
 
 def ignore(*args, **options):

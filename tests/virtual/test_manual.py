@@ -123,10 +123,9 @@ def test_a_callback_that_spins_makes_the_next_one_late(drive, clock, log):
     async def main():
         set_timeout(clock.spin, 10, 50)
         set_timeout(lambda: log(performance.now()), 20)
-        return await clock.tick(100)
+        return await clock.tick(30)
 
-    assert drive(main) == 100
-    assert log in ([60], [61])  # Node waits a millisecond more after a timer that blocked
+    assert (drive(main), log) == (60, [60])
 
 
 def test_run_to_frame_runs_one_frame_and_the_timers_before_it(drive, clock, log):
