@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from jsloop.core.clock import MILLISECOND
-from jsloop.core.timers import Entry, Timeout, TimerList, Timers
+from jsloop.core.timers import Entry, Timeout, TimerList, Timers, call_in_own_context
 
 if TYPE_CHECKING:
     from jsloop.core.scheduler import Scheduler
@@ -52,9 +52,6 @@ class BrowserTimers(Timers):
         else:  # with no grid to keep, it is as if it were set again
             timer.serial = next(self._order)
             self._schedule(timer, now)
-
-    def _repeat(self, timer: Timeout, started: int) -> None:
-        """The next beat was scheduled before the callback."""
 
     def _period(self, timer: Timeout) -> int:
         delay = timer.delay
@@ -100,6 +97,16 @@ class BrowserTimers(Timers):
         elif task.is_current:
             timer.due = None
             self._fire(timer)
+
+    def _fire(self, timer: Timeout) -> None:
+        scheduler = self.scheduler
+        assert timer.callback is not None
+        if timer.repeats:
+            scheduler.call(call_in_own_context, (timer,), timer.context)
+        else:
+            scheduler.call(timer.callback, timer.args, timer.context)
+        if scheduler.microtasks or scheduler.ticks:
+            scheduler.checkpoint()
 
 
 class DueTimer:

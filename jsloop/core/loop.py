@@ -193,5 +193,10 @@ class JsLoop(IoLoop):
             deadline._source_traceback = traceback.extract_stack(users_frame(sys._getframe()), 10)
         if scheduler.watch_asyncio is not None:
             deadline._context = scheduler.watch_asyncio("call_later", callback, context)
-        scheduler.timers.add_deadline(deadline, now, due, not context.get(in_background))
+        timers = deadline.keeps_alive = self._timers
+        if context.get(in_background):
+            deadline.keeps_alive = None
+        else:
+            timers.referenced += 1
+        timers.push(deadline, now, due)
         return deadline

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import heapq
 import itertools
+from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -21,6 +21,9 @@ Task: TypeAlias = "Job | DueTimer"
 
 PRIORITIES: tuple[Priority, ...] = ("user-blocking", "user-visible", "background")
 LONGEST_DELAYED_STREAK = 3  # Chromium then lets one task that had no delay go ahead
+FEW_TASKS = 200  # up to here, looking for each is quicker than going through a long queue
+
+_order_of = attrgetter("order")
 
 
 class Inheritance(NamedTuple):
@@ -86,15 +89,9 @@ class TaskQueues:
 
     def move(self, tasks: Collection[Task], old: Priority, new: Priority) -> None:
         """Give queued tasks another priority, keeping the order in which they were posted."""
+        move = _move_each if len(tasks) <= FEW_TASKS else _move_together
         for queues in self._kinds:
-            source, target = queues[old], queues[new]
-            moved = [task for task in source if task in tasks]
-            if moved:
-                kept = [task for task in source if task not in tasks]
-                merged = list(heapq.merge(target, moved, key=attrgetter("order")))
-                for queue, members in ((source, kept), (target, merged)):
-                    queue.clear()
-                    queue.extend(members)
+            move(tasks, queues[old], queues[new])
 
     def __iter__(self) -> Iterator[Task]:
         return itertools.chain.from_iterable(self._by_rank)
@@ -112,3 +109,19 @@ class TaskQueues:
         self._streak = self._streak + 1 if posted else 0
         self._delayed_count -= 1
         return delayed
+
+
+def _move_each(tasks: Collection[Task], source: deque[Task], target: deque[Task]) -> None:
+    for task in tasks:
+        place = bisect_left(source, task.order, key=_order_of)
+        if place < len(source) and source[place] is task:
+            del source[place]
+            insort(target, task, key=_order_of)
+
+
+def _move_together(tasks: Collection[Task], source: deque[Task], target: deque[Task]) -> None:
+    kept = [task for task in source if task not in tasks]
+    merged = sorted([*target, *(task for task in source if task in tasks)], key=_order_of)
+    for queue, members in ((source, kept), (target, merged)):
+        queue.clear()
+        queue.extend(members)

@@ -124,12 +124,13 @@ class TimerList:
 
     __slots__ = ("_next", "_previous", "due", "key", "order")
 
-    def __init__(self, key: object, due: int, order: int) -> None:
+    order: int
+
+    def __init__(self, key: object, due: int) -> None:
         self._next: Any = self
         self._previous: Any = self
         self.key = key
         self.due = due
-        self.order = order
 
     def cancelled(self) -> bool:
         return self._next is self
@@ -218,10 +219,15 @@ class Timers:
 
     start: ClassVar[Callable[[Any, Timeout], None]] = arm
 
-    def add_deadline(self, deadline: Deadline, now: int, due: int, referenced: bool) -> None:
-        deadline.keeps_alive = self if referenced else None
-        self.referenced += referenced
-        self._push((due, now, next(self._order), deadline))
+    def push(self, source: TimerList | Deadline, now: int, due: int) -> int:
+        """Give a list or an asyncio timer its place in the heap. Returns its order."""
+        heap, order = self.heap, next(self._order)
+        if len(heap) >= self._tidy_at and len(heap) >= 2 * self.referenced:
+            self._tidy()
+        heappush(heap, (due, now, order, source))
+        if due < self.scheduler.alarm_due:
+            self.scheduler.replan()
+        return order
 
     def next_due(self) -> int:
         """When the loop must next look at its timers."""
@@ -279,32 +285,34 @@ class Timers:
         if entry[2] != members.order:
             self._put_back(members, keep_place=True)
             return
+        scheduler = self.scheduler
         try:
             while (timer := members._next) is not members and timer.due <= now:
+                # Node picks a timer before the last one's microtasks: they can only clear it.
+                if scheduler.microtasks or scheduler.ticks:
+                    scheduler.checkpoint()
+                    if timer.callback is None:
+                        continue
                 timer._disarm()
-                self._fire(timer)
+                if timer.repeats:
+                    self._beat(timer)
+                else:
+                    scheduler.call(timer.callback, timer.args, timer.context)
         finally:
             self._put_back(members, keep_place=False)
         # Setting a timer makes Node see the time, and what is then overdue waits another 1 ms.
         if self._last_set_at > now + MILLISECOND:
             self._resumes_at = self._last_set_at + MILLISECOND
-
-    def _fire(self, timer: Timeout) -> None:
-        scheduler = self.scheduler
-        assert timer.callback is not None
-        if timer.repeats:
-            self._last_set_at = started = self.now()
-            scheduler.call(_call_in_own_context, (timer.callback, timer.args), timer.context)
-            if timer.callback is not None:
-                self._repeat(timer, started)
-        else:
-            scheduler.call(timer.callback, timer.args, timer.context)
         if scheduler.microtasks or scheduler.ticks:
             scheduler.checkpoint()
 
-    def _repeat(self, timer: Timeout, started: int) -> None:
-        timer._disarm()  # in case it refreshed itself, which Node overrules
-        self.arm(timer, int(timer.delay), started + round(timer.delay * MILLISECOND))
+    def _beat(self, interval: Timeout) -> None:
+        self._last_set_at = started = self.now()
+        self.scheduler.call(call_in_own_context, (interval,), interval.context)
+        if interval.callback is not None:
+            if interval.due is not None:  # it refreshed itself, which Node overrules
+                interval._disarm()
+            self.arm(interval, int(interval.delay), started + round(interval.delay * MILLISECOND))
 
     def _must_wait(self) -> bool:
         """Whether an asyncio timer that is due has to let earlier timers run first."""
@@ -326,8 +334,8 @@ class Timers:
         return early or order != members.order
 
     def _open_list(self, key: object, due: int) -> TimerList:
-        members = TimerList(key, due, next(self._order))
-        self._push((due, self.now(), members.order, members))
+        members = TimerList(key, due)
+        members.order = self.push(members, self.now(), due)
         self._lists[key] = members
         return members
 
@@ -346,13 +354,6 @@ class Timers:
     def _forget(self, members: TimerList) -> None:
         if self._lists.get(members.key) is members:
             del self._lists[members.key]
-
-    def _push(self, entry: Entry) -> None:
-        if len(self.heap) >= self._tidy_at and len(self.heap) >= 2 * self.referenced:
-            self._tidy()
-        heappush(self.heap, entry)
-        if entry[0] < self.scheduler.alarm_due:
-            self.scheduler.replan()
 
     def _tidy(self) -> None:
         """Drop what was cleared, so that memory follows the timers that are still pending."""
@@ -378,6 +379,6 @@ def clear_timeout(timer: Timeout | int | str | None) -> None:
         clear_timeout(_timer_by_id.get(str(timer)))
 
 
-def _call_in_own_context(callback: Callback, args: tuple[Any, ...]) -> Any:
+def call_in_own_context(interval: Any) -> Any:
     """One run of an interval must not see the context variables that the last run set."""
-    return copy_context().run(callback, *args)
+    return copy_context().run(interval.callback, *interval.args)

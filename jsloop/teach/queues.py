@@ -31,10 +31,11 @@ def listen_to(scheduler: Scheduler, listener: Listener) -> None:
     def after(owner: object, method: str, hear: Callable[..., None]) -> None:
         original = getattr(owner, method)
 
-        def both(*args: Any) -> None:
+        def both(*args: Any) -> object:
             with listener.stopwatch:
-                original(*args)
+                result = original(*args)
                 hear(*args)
+            return result
 
         setattr(owner, method, both)
 
@@ -55,8 +56,9 @@ def listen_to(scheduler: Scheduler, listener: Listener) -> None:
         if queue_of(timer) == "timers":
             listener.on_queued(timer, "timers", timer.due)
 
-    def on_deadline(deadline: Deadline, now: int, due: int, referenced: bool) -> None:
-        listener.on_queued(deadline, "timers", due)
+    def on_push(source: object, now: int, due: int) -> None:
+        if isinstance(source, Deadline):
+            listener.on_queued(source, "timers", due)
 
     def turn(_: Scheduler) -> None:
         listener.on_turn(True)
@@ -76,7 +78,7 @@ def listen_to(scheduler: Scheduler, listener: Listener) -> None:
         in_node = scheduler.mode.name == "node"
         after(scheduler, f"post_{method}", joins(queue if in_node else "user-visible"))
     after(scheduler.timers, "start", on_timer)
-    after(scheduler.timers, "add_deadline", on_deadline)
+    after(scheduler.timers, "push", on_push)
     after(scheduler.frames, "request", joins("frame"))
     after(scheduler.idle, "request", joins("idle"))
 

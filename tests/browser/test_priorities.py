@@ -187,6 +187,20 @@ def test_set_priority_moves_followers_and_keeps_posting_order(page, log, post):
     assert log == ["follower 1", "blocking", "follower 2", "visible", "fixed"]
 
 
+@pytest.mark.parametrize("count", [30, 3000])
+def test_set_priority_merges_few_tasks_and_many_alike(page, log, post, count):
+    def main():
+        controller = TaskController("background")
+        for number in range(0, count, 3):
+            post(number, signal=controller.signal)
+            post(number + 1, "background")
+            post(number + 2)
+        controller.set_priority("user-visible")
+
+    page(main)
+    assert log == sorted(range(count), key=lambda number: number % 3 == 1)
+
+
 def test_prioritychange_is_synchronous_and_cannot_nest(log):
     controller = TaskController()
 

@@ -21,7 +21,7 @@ SIZES = (5, 9, 14, 20)  # statements and functions under one top-level statement
 SOON = (0,)
 SPREAD = (0, 1, 12, 12, 30, 30, 54)
 PRECISE = (0, 1, 12, 12, 30)  # from 32 ms on, Chromium lets a timer be up to 8 ms late
-TASK_DELAYS = (0, 0, 15)  # these may be 8 ms late too, so none is a timer's
+TASK_DELAYS = (0, 0, 15, 15, 40)  # these may be 8 ms late too, so no timer is due soon after
 SPINS = (6, 20, 38, 62)
 
 
@@ -30,6 +30,7 @@ class Family(NamedTuple):
     promises: str = ""
     delays: tuple = SOON
     opening: str = ""  # statements that every program starts with
+    task_delays: tuple = SOON
 
 
 _ERRORS = "leave_uncaught leave_uncaught catch_late catch_late thrower thrower timeout"
@@ -68,6 +69,9 @@ FAMILIES = {
     "browser-delays": Family(
         "timeout timeout timeout interval clear_timeout spin", "ranked_task", PRECISE
     ),
+    "browser-delayed-tasks": Family(
+        "chain chain timeout clear_timeout spin", "ranked_task " * 2, task_delays=TASK_DELAYS
+    ),
     "browser-backlog": Family(
         "timeout timeout clear_timeout", "task ranked_task", opening="overdue overdue"
     ),
@@ -75,7 +79,7 @@ FAMILIES = {
     "browser-errors": Family(f"{_ERRORS} dispatch_to_pair", "task", opening=_REPORTS),
     "browser-events": Family(f"{_EVENTS} timeout", opening="listen listen"),
     "browser-abort": Family(
-        _ABORT, "signalled_task signalled_task yielded", (0, 0, 0, 60), "on_abort"
+        _ABORT, "signalled_task signalled_task yielded", (0, 0, 0, 60), "on_abort", (0, 0, 15)
     ),
     "browser-ports": Family(f"{_PORTS} timeout", "task ranked_task", opening="on_message " * 4),
     "browser-frames": Family("frame frame frame cancel_frame open_gate"),
@@ -299,7 +303,7 @@ class Writer:
         return self.pick(self._family.delays)
 
     def task_delay(self):
-        return 0 if self._family.delays == SOON else self.pick(TASK_DELAYS)
+        return self.pick(self._family.task_delays)
 
     def port(self):
         return self.pick((0, 1, 2, 3))

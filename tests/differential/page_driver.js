@@ -10,11 +10,18 @@ function spin(milliseconds) {
   for (const end = performance.now() + milliseconds; performance.now() < end; );
 }
 
+// After some programs Chromium starts no idle period until it has drawn a frame.
+async function idleTime() {
+  const nudge = setInterval(requestAnimationFrame, 200, () => {});
+  await new Promise(ok => requestIdleCallback(ok));
+  clearInterval(nudge);
+}
+
 // Ends behind whatever the program may still have queued, and takes no place among its tasks.
 async function pause(job, delay) {
   await scheduler.postTask(() => {}, { priority: "background", delay });
   if (job.js.includes("requestAnimationFrame")) await new Promise(requestAnimationFrame);
-  if (job.js.includes("requestIdleCallback")) await new Promise(ok => requestIdleCallback(ok));
+  if (job.js.includes("requestIdleCallback")) await idleTime();
   await scheduler.postTask(() => {}, { priority: "background" });
 }
 
