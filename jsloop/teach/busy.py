@@ -53,9 +53,8 @@ class Watchdog:
     Its thread sleeps at all other times, since each of its wakings would hold up the program.
     """
 
-    def __init__(self, sources: Sources, patience: float, on_endless: Callable[[], None]) -> None:
+    def __init__(self, sources: Sources, on_endless: Callable[[], None]) -> None:
         self._sources = sources
-        self._patience = patience
         self._on_endless = on_endless
         self._watched = threading.get_ident()
         self._deadline: float | None = None
@@ -68,8 +67,8 @@ class Watchdog:
     def is_watching(self) -> bool:
         return self._deadline is not None
 
-    def begin(self) -> None:
-        self._deadline, self._sample = monotonic() + self._patience, ()
+    def begin(self, seconds_left: float) -> None:
+        self._deadline, self._sample = monotonic() + seconds_left, ()
         self._is_needed.set()
         if self._thread.ident is None:
             self._thread.start()

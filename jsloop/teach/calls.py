@@ -14,7 +14,7 @@ from collections import Counter
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
 
-from jsloop.core.clock import MILLISECOND
+from jsloop.core.clock import MILLISECOND, SECOND
 from jsloop.core.origins import Place
 from jsloop.teach.busy import ClockPolling, Watchdog
 from jsloop.teach.journal import Busy, EventKind, Stack
@@ -29,6 +29,7 @@ SLOW_LINE = 20 * MILLISECOND  # a shorter stall may be the machine's doing
 SLOW_WAIT = MILLISECOND  # for a line that is there to take time
 
 _RERAISE = dis.opmap["RERAISE"]
+_JUMP_TO_ITSELF = bytes((dis.opmap["JUMP_BACKWARD"], 1))
 _PAUSABLE = inspect.CO_COROUTINE | inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
@@ -59,6 +60,10 @@ class _Moment(NamedTuple):
     stack: Stack
     error: str = ""
 
+    def is_in(self, lines: set[Place]) -> bool:
+        # A script is entered at its first line, which is no part of a loop that begins there.
+        return self.kind != "resume" and bool(self.stack) and self.stack[-1] in lines
+
 
 class CallTracer:
     def __init__(
@@ -67,21 +72,22 @@ class CallTracer:
         self._listener = listener
         self._sources = sources
         self._stopwatch = stopwatch
-        self._watchdog = Watchdog(sources, max_block, listener.on_endless_loop)
+        self._max_block = max_block
+        self._watchdog = Watchdog(sources, listener.on_endless_loop)
         self._moments: list[_Moment] = []
         self._last_line: _Moment | None = None
-        self._is_off = self._is_raising = False
+        self._is_started = self._is_raising = False
         self._error = ""
         self._poll = ClockPolling(stopwatch)
         self._local = self._on_users_event
 
     def start(self) -> None:
-        self._previous = sys.gettrace()
+        self._previous, self._is_started = sys.gettrace(), True
         sys.settrace(self._on_call)
 
     def stop(self) -> None:
         sys.settrace(self._previous)
-        self._is_off = False
+        self._is_started = False
         self._watchdog.close()
 
     def flush(self, is_print: bool = False) -> None:
@@ -89,8 +95,8 @@ class CallTracer:
         if self._moments or self._last_line:
             self._pass_on()
         self._poll.interrupt(is_print)
-        if self._is_off:
-            self._is_off = False
+        # Off since a loop was folded, or since a trace function raised, as at the recursion limit.
+        if self._is_started and sys.gettrace() is None:
             sys.settrace(self._on_call)
             frame: FrameType | None = sys._getframe()
             for _ in self._sources.stack(frame):
@@ -122,7 +128,7 @@ class CallTracer:
                     self._hold("call" if is_new else "resume", frame)
             return self._local
         if stopwatch.crossings > LIBRARY_CALLS_BEFORE_FOLDING:
-            self._switch_off()
+            sys.settrace(None)
             return None
         caller = frame.f_back
         if caller and caller.f_trace is self._local and code.co_filename.startswith(OUR_FOLDER):
@@ -133,10 +139,10 @@ class CallTracer:
     def _on_users_event(self, frame: FrameType, event: str, arg: Any) -> Any:
         with self._stopwatch:
             was_raising, self._is_raising = self._is_raising, False
-            if event == "line":
-                self._is_off = True  # Python turns tracing off if this raises
+            if event in ("line", "opcode"):
+                if _is_silent_loop(frame):
+                    frame.f_trace_opcodes = True
                 self._listener.on_line()
-                self._is_off = False
                 if self._sources.reads_wall_clock(frame):
                     self._poll.read((frame.f_code, frame.f_lineno))
                 self._hold("line", frame)
@@ -164,20 +170,20 @@ class CallTracer:
         return self._on_api_event
 
     def _hold(self, kind: str, frame: FrameType, error: str = "") -> None:
-        self._moments.append(self._moment(kind, self._sources.stack(frame), error))
-        if len(self._moments) == LINES_BEFORE_FOLDING:
-            if self._repeated_lines(self._moments[LINES_BEFORE_FOLDING // 2 :]):
-                self._watchdog.begin()
-                self._switch_off()
-            else:
+        moments, latest = self._moments, self._moment(kind, self._sources.stack(frame), error)
+        moments.append(latest)
+        is_full = len(moments) == LINES_BEFORE_FOLDING
+        # A loop that sleeps reaches the limit long before it has run enough lines to be folded.
+        if is_full or latest.spent - moments[0].spent > self._max_block * SECOND:
+            if looping := self._repeated_lines(moments[len(moments) // 2 :]):
+                first = next(each for each in moments if each.is_in(looping))
+                self._watchdog.begin(self._max_block - (latest.spent - first.spent) / SECOND)
+                sys.settrace(None)
+            elif is_full:
                 self._pass_on()
 
     def _moment(self, kind: str, stack: Stack, error: str = "") -> _Moment:
         return _Moment(kind, self._listener.now(), self._stopwatch.now(), stack, error)
-
-    def _switch_off(self) -> None:
-        self._is_off = True
-        sys.settrace(None)
 
     def _pass_on(self) -> None:
         moments, self._moments = self._moments, []
@@ -210,7 +216,7 @@ class CallTracer:
         elif line.stack and max(passed, spent) >= SLOW_WAIT:
             text = self._sources.line(line.stack[-1])
             # A virtual clock does not pass, which keeps the machine's hiccups out of its steps.
-            if passed < SLOW_LINE and "sleep(" not in text and not text.startswith("while "):
+            if passed < SLOW_LINE and not self._sources.waits(line.stack[-1]):
                 return
             busy = Busy(
                 passed or spent, "import" if text.startswith(("import ", "from ")) else "line"
@@ -222,8 +228,8 @@ class CallTracer:
     def _folded(self, moments: list[_Moment]) -> list[_Moment]:
         """The same moments, with all of a loop's replaced by one."""
         was_cut_short, last_seen = self._watchdog.is_watching, self._watchdog.end()
-        looping = self._repeated_lines(moments[len(moments) // 2 * was_cut_short :])
-        inside = [i for i, each in enumerate(moments) if each.stack and each.stack[-1] in looping]
+        looping = self._repeated_lines(moments[(len(moments) - 1) // 2 * was_cut_short :])
+        inside = [i for i, each in enumerate(moments) if each.is_in(looping)]
         if not inside:
             return moments
         head = min((moments[i].stack for i in inside), key=lambda each: (len(each), each[-1].line))
@@ -235,3 +241,9 @@ class CallTracer:
     def _repeated_lines(self, moments: list[_Moment]) -> set[Place]:
         counts = Counter(each.stack[-1] for each in moments if each.kind == "line" and each.stack)
         return {place for place, count in counts.items() if count >= REPEATS_OF_A_LOOP}
+
+
+def _is_silent_loop(frame: FrameType) -> bool:
+    """Python 3.11 compiles `while True: pass` to one jump, and reports its line only once."""
+    code, offset = frame.f_code.co_code, frame.f_lasti
+    return sys.version_info < (3, 12) and code.startswith(_JUMP_TO_ITSELF, offset)

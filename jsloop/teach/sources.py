@@ -8,6 +8,7 @@ import inspect
 import itertools
 import linecache
 import os
+import re
 import site
 import sysconfig
 import time
@@ -37,7 +38,9 @@ _LIBRARIES = (
     ),
 )
 _CLOCKS = {"time", "monotonic", "perf_counter", "process_time", "thread_time", "now", "utcnow"}
-_Node = ast.Lambda | ast.While | ast.For
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_Node = ast.Lambda | ast.While | ast.For | _Comprehension
+_IMPORTS_SLEEP = re.compile(r"from time import .*\bsleep\b")
 _RUN = Program.run.__code__
 _UNNAMED = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"}
 
@@ -130,8 +133,15 @@ class Sources:
             self._clock_lines[code] = lines[True] - lines[False]
         return frame.f_lineno in self._clock_lines[code]
 
+    def waits(self, place: Place) -> bool:
+        """Whether a line is there to hold the thread, as no `sleep` does but that of `time`."""
+        text = self.line(place)
+        if text.startswith("while ") or "time.sleep(" in text:
+            return True
+        return text.startswith("sleep(") and bool(_IMPORTS_SLEEP.search(self.texts[place.file]))
+
     def loops(self, place: Place) -> bool:
-        """Whether a line is part of a `while` or `for` statement, or has no source to tell."""
+        """Whether a line is part of a loop or a comprehension, or has no source to tell."""
         return not self.texts.get(place.file) or any(
             not isinstance(node, ast.Lambda) and node.lineno <= place.line <= (node.end_lineno or 0)
             for node in self._nodes_in(place.file)

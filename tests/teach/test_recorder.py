@@ -1,6 +1,7 @@
 """What a recording holds, and that making it leaves the program as it was."""
 
 import asyncio
+import contextlib
 import itertools
 import socket
 import sys
@@ -14,8 +15,9 @@ from hypothesis import strategies as st
 import jsloop
 from jsloop import Promise, queue_microtask, set_immediate, set_timeout
 from jsloop.teach.sources import Sources
+from jsloop.teach.trace import trace_script
 
-from support import in_both_modes, spin
+from support import in_both_modes, spin, write_script
 
 
 @pytest.fixture
@@ -398,6 +400,61 @@ def test_an_endless_loop_is_broken(record):
         "Stopped after 0.1 s in one loop: `main` does not give the loop back, "
         "which starves the timer `append(True)`."
     )
+
+
+ENDLESS_LOOPS = {
+    "one line": "while True: pass",
+    "first line": "while True:\n    pass",
+    "comprehension": "[0 for _ in iter(int, 1) if False]",
+    "generator": "any(each for each in iter(int, 1))",
+}
+
+
+@pytest.mark.parametrize("source", ENDLESS_LOOPS.values(), ids=ENDLESS_LOOPS)
+def test_an_endless_loop_of_any_form_is_broken(tmp_path, source):
+    recording = trace_script(write_script(tmp_path, source), max_block=0.1)
+    assert recording.steps[-1].sentence == (
+        "Stopped after 0.1 s in one loop: the script does not give the loop back."
+    )
+
+
+def test_the_time_of_a_loop_that_sleeps_counts_from_its_start(record):
+    def main():
+        for _ in range(60):  # too few lines to be folded for their number
+            time.sleep(0.1)
+
+    recording = record(main, max_block=0.2)
+    assert recording.ending == "capped"
+    assert len(steps_of(recording, "busy")) == 1
+
+
+def test_only_the_sleep_of_time_is_said_to_hold_the_thread(tmp_path):
+    source = """\
+        import time, types
+        from time import sleep
+        library = types.SimpleNamespace(sleep=sleep)  # as slow as a first call that has to import
+        library.sleep(0.002)
+        time.sleep(0.002)
+        sleep(0.002)
+    """
+    recording = trace_script(write_script(tmp_path, source), clock=jsloop.VirtualClock())
+    assert [step.place.line for step in steps_of(recording, "busy")] == [5, 6]
+
+
+def test_tracing_resumes_after_a_recursion_error(record):
+    def deeper():
+        print("deeper")
+        deeper()
+
+    def after():
+        pass
+
+    def main():
+        with contextlib.suppress(RecursionError):
+            deeper()
+        set_timeout(lambda: after(), 5)
+
+    assert steps_of(record(main), "call")[-1].place.function == "after"
 
 
 def test_everything_is_put_back_afterwards(record):
