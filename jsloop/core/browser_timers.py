@@ -83,7 +83,7 @@ class BrowserTimers(Timers):
                 self._came_due.append((rank, timer.serial, DueTimer(self, timer, due, True)))
         self._put_back(members, keep_place=False)
 
-    def _since(self, members: TimerList) -> int:
+    def _since(self, members: TimerList, keeps_place: bool) -> int:
         return members.due - self._period(members._next)
 
     def _must_wait(self) -> bool:

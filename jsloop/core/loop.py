@@ -177,7 +177,7 @@ class JsLoop(IoLoop):
         if scheduler.is_closing and self.is_closed():
             raise RuntimeError("Event loop is closed")
         if context is None:
-            context = copy_context()
+            context = copy_context() or None
         deadline = Deadline()
         deadline._when = when
         deadline._callback = callback
@@ -192,9 +192,11 @@ class JsLoop(IoLoop):
                 raise RuntimeError(WRONG_THREAD)
             deadline._source_traceback = traceback.extract_stack(users_frame(sys._getframe()), 10)
         if scheduler.watch_asyncio is not None:
-            deadline._context = scheduler.watch_asyncio("call_later", callback, context)
+            deadline._context = scheduler.watch_asyncio(
+                "call_later", callback, deadline.get_context()
+            )
         timers = deadline.keeps_alive = self._timers
-        if context.get(in_background):
+        if context and context.get(in_background):
             deadline.keeps_alive = None
         else:
             timers.referenced += 1

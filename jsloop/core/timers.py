@@ -11,7 +11,7 @@ import asyncio
 import itertools
 import weakref
 from collections.abc import Callable, Iterator
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from heapq import heapify, heappop, heappush
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
@@ -157,10 +157,15 @@ class Deadline(asyncio.TimerHandle):
     keeps_alive: Timers | None
     _when: float
     _callback: Any
-    _context: Any
+    _context: Any  # None stands for an empty context, which spares the collector an object
     _loop: Any
     _repr: str | None
     _source_traceback: Any
+
+    def get_context(self) -> Any:
+        if self._context is None:
+            self._context = Context()
+        return self._context
 
     def cancel(self) -> None:
         if self.keeps_alive is not None:
@@ -324,6 +329,8 @@ class Timers:
             self.referenced -= 1
         if deadline._when > self.latest_deadline:
             self.latest_deadline = deadline._when
+        if deadline._context is None:
+            deadline._context = Context()
         deadline._run()
         if self.scheduler.microtasks or self.scheduler.ticks:
             self.scheduler.checkpoint()
@@ -346,10 +353,11 @@ class Timers:
         if not keep_place:
             members.due = members._next.due
             members.order = next(self._order)
-        heappush(self.heap, (members.due, self._since(members), members.order, members))
+        heappush(self.heap, (members.due, self._since(members, keep_place), members.order, members))
 
-    def _since(self, members: TimerList) -> int:
-        return self.now()
+    def _since(self, members: TimerList, keeps_place: bool) -> int:
+        """When a list took its place in the heap. Node gives it a new one each time it has run."""
+        return members.due - int(members._next.delay) * MILLISECOND if keeps_place else self.now()
 
     def _forget(self, members: TimerList) -> None:
         if self._lists.get(members.key) is members:

@@ -28,17 +28,26 @@ def sleep(
 ) -> Promise[Any]:
     """A promise of `value` after `delay` milliseconds. An abort rejects it and frees the loop."""
     try:
-        wait = Wait("sleep", signal)
-        timer = set_timeout(wait.deliver, delay, value)
+        if signal is None:
+            promise = Promise._pending(current())
+            timer = set_timeout(end_sleep, delay, promise, value)
+        else:
+            wait = Wait("sleep", signal)
+            timer = set_timeout(wait.deliver, delay, value)
+            wait.start(timer.cancel)
+            promise = wait.promise
     except TypeError as error:
         return Promise.reject(error)
     if not ref:
         timer.unref()
-    wait.start(timer.cancel)
     if signal is None or signal.aborted or current().mode.name != "node":
-        return wait.promise
+        return promise
     # Node tidies up in a `finally` between two more promises, which takes five ticks in all.
-    return wait.promise.then().finally_(lambda: None).then()
+    return promise.then().finally_(lambda: None).then()
+
+
+def end_sleep(promise: Promise[T], value: T) -> None:
+    promise._resolve(value)
 
 
 def interval(

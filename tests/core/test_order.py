@@ -311,17 +311,19 @@ SCHEDULERS = {
 
 
 @in_both_modes
-@pytest.mark.parametrize("name", SCHEDULERS)
+@pytest.mark.parametrize("name", [*SCHEDULERS, "call_later"])
 def test_a_callback_runs_in_a_copy_of_the_context_that_scheduled_it(run_virtual, log, name, mode):
+    schedule = SCHEDULERS.get(name, lambda fn: asyncio.get_running_loop().call_later(0.001, fn))
+
     def callback():
         log(variable.get())
         variable.set("leaked")
 
     def main():
         for _ in range(150):  # enough to leave the path that the first timers of a turn take
-            SCHEDULERS[name](callback)
+            schedule(callback)
         variable.set("set")
-        SCHEDULERS[name](callback)
+        schedule(callback)
         variable.set("too late")
 
     contextvars.Context().run(run_virtual, main, mode=mode)

@@ -286,3 +286,15 @@ def test_virtual_time_does_not_jump_to_the_end_of_an_infinite_delay(run_virtual)
         return asyncio.wait_for(answer, math.inf)
 
     assert run_virtual(main) == 1
+
+
+@in_both_modes
+def test_a_cleared_timer_does_not_change_the_order_of_a_later_tie(run_virtual, log, mode):
+    def main():
+        set_timeout(set_timeout, 10, log, 100, "set first")
+        set_timeout(set_timeout, 60, log, 50, "set second")
+        set_timeout(bool, 70)
+        clear_timeout(set_timeout(bool, 100))
+
+    run_virtual(main, mode=mode)
+    assert log == ["set first", "set second"]
