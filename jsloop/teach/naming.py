@@ -17,16 +17,23 @@ from jsloop.teach.journal import ASYNCIO_APIS, Stack, Work
 from jsloop.teach.sources import OUR_FOLDER, Sources
 from jsloop.teach.wording import shortened
 
-_PLAIN = (type(None), bool, int, float, complex, str, bytes, list, tuple, dict, set, frozenset)
+_SCALARS = (type(None), bool, int, float, complex, str, bytes)
 
 
 class _Summary(reprlib.Repr):
     def repr1(self, value: Any, level: int) -> str:
-        if isinstance(value, BaseException):
-            return f"{type(value).__name__}({', '.join(self.repr1(a, 1) for a in value.args[:1])})"
-        if type(value) in _PLAIN and not (type(value) is int and value.bit_length() > 1000):
-            return super().repr1(value, level)
-        return f"<{type(value).__name__}>"
+        kind = type(value)
+        if issubclass(kind, BaseException):
+            args = vars(BaseException)["args"].__get__(value)  # a subclass may have its own `args`
+            return f"{kind.__name__}({', '.join(self.repr1(each, 1) for each in args[:1])})"
+        return super().repr1(value, level) if _is_plain(value) else f"<{kind.__name__}>"
+
+
+def _is_plain(value: Any) -> bool:
+    kind = type(value)
+    if kind in (dict, set, frozenset):  # these are shown sorted, which compares their keys
+        return all(type(key) in _SCALARS for key in value)
+    return value.bit_length() <= 1000 if kind is int else kind in (*_SCALARS, list, tuple)
 
 
 summary = _Summary().repr
@@ -40,6 +47,8 @@ def describe(api: str, callback: Any, sources: Sources) -> Work:
         return Work("await" if api == "await" else "task", paused, is_plumbing=frame is None)
     name = _users_name(callback, sources)
     via = None if name else _api_called(sys._getframe(1), sources)
+    if via is None and api == "call_later" and _is_a_bare_sleep():
+        via = "asyncio.sleep"
     if name is None and via is not None and via.rpartition(".")[2] != api.rpartition(".")[2]:
         # A library's function schedules something of its own, as `sleep` does a timer.
         is_wait = api == "call_later" and via.startswith("asyncio.")
@@ -99,6 +108,12 @@ def api_name(frame: FrameType) -> str:
     package = str(frame.f_globals.get("__name__")).partition(".")[0]
     owner, _, method = name.rpartition(".")
     return f"{package}.{owner.lower() if method.startswith('__') and owner else method}"
+
+
+def _is_a_bare_sleep() -> bool:
+    """Whether the running task is `asyncio.sleep` and nothing else, as `gather` makes them."""
+    task = asyncio.current_task() if asyncio._get_running_loop() else None
+    return getattr(task and task.get_coro(), "cr_code", None) is asyncio.sleep.__code__
 
 
 def _is_part_of_finally(callback: object) -> bool:

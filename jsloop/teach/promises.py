@@ -7,6 +7,7 @@ from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from jsloop.core.callbacks import unwrap
 from jsloop.promises.cell import FULFILLED, PENDING, Cell
 from jsloop.promises.combinators import Combinator
 from jsloop.promises.promise import Resolvers
@@ -80,11 +81,12 @@ def name_handler(work: Work, reaction: object, sources: Sources) -> None:
     if not isinstance(reaction, Cell):
         return
     is_fulfilled = outcome_of(reaction) == "fulfilled"
-    handler = reaction._on_fulfilled if is_fulfilled else reaction._on_rejected
+    first = reaction._on_fulfilled  # which the work was named after, if there is one
+    handler = first if is_fulfilled else reaction._on_rejected
     if handler is None:
         outcome = "value" if is_fulfilled else "rejection"
         work.note = f"`{work.name}` is not called for a {outcome}, so the {outcome} passes on"
-    elif not is_fulfilled and reaction._on_fulfilled is not None and work.name != "finally_":
+    elif first is not None and unwrap(first) is not unwrap(handler):
         work.name = callback_name(handler, sources)
     if handler is print:
         add_arguments(work, (reaction._source._value,))

@@ -5,6 +5,7 @@ Everything here happens with the stopwatch paused, so the program sees none of i
 
 from __future__ import annotations
 
+import asyncio
 import gc
 import itertools
 import sys
@@ -64,6 +65,7 @@ class Recorder:
         self._promises = promises.Promises(self.sources)
         self._from_threads: deque[Event] = deque()
         self._jobs: dict[Work, Any] = {}  # the handles of what is queued and can be cancelled
+        self._handles: dict[Work, asyncio.Handle] = {}  # the same, for `call_soon`
         self._awaits: dict[int, Work] = {}  # by the id of their task
         self._newest: Event | None = None  # a "schedule" whose queue is yet to be seen
         self._intervals: list[tuple[Work, Any]] = []  # that have run, and may be set again
@@ -104,8 +106,10 @@ class Recorder:
             self._time_zero = scheduler.time_origin - (self.events[-1].time if self.events else 0)
             self._is_dropping, self._needs_main, self._turn = False, True, 0
             self._jobs.clear()
+            self._handles.clear()
             scheduler.watch, scheduler.watch_asyncio = self._on_scheduled, self._on_asyncio
             queues.listen_to(scheduler, self)
+            self._keep_handles(program.loop)
 
     def now(self) -> int:
         return self.scheduler.clock.now() - self._time_zero if self.program else 0
@@ -118,6 +122,7 @@ class Recorder:
         try:
             with self.stopwatch:
                 job = self._jobs.pop(work, None)
+                self._handles.pop(work, None)
                 self._start(work)
             result = function(*args)
         finally:
@@ -210,6 +215,19 @@ class Recorder:
                 self._newest = self._log("schedule", work, stack, spot)
             return Watched(self, work, context)
 
+    def _keep_handles(self, loop: Any) -> None:
+        """A watcher is not given the handle, which alone tells that a callback is cancelled."""
+        plain = loop.call_soon
+
+        def call_soon(*args: Any, **options: Any) -> Any:
+            self._newest = None
+            handle = plain(*args, **options)
+            if (event := self._newest) and event.work:
+                self._handles[event.work] = handle
+            return handle
+
+        loop.call_soon = call_soon
+
     def _note_wake(self, work: Work, callback: Any) -> None:
         """A task that asyncio wakes no longer waits for a promise: it has been cancelled."""
         if work.api == "await":
@@ -300,15 +318,17 @@ class Recorder:
 
     def _look_over_in_turn(self) -> None:
         self._looks += LOOKS_PER_EVENT
-        if 0 < len(self._jobs) + len(self._promises.pending) <= self._looks:
+        if 0 < len(self._jobs) + len(self._handles) + len(self._promises.pending) <= self._looks:
             self._look_over()
 
     def _look_over(self) -> None:
         self._looks = 0
         self._look_at_promises(list(self._promises.pending))
         if not self._is_dropping:
-            for work in queues.cancelled(self._jobs):
-                del self._jobs[work]
+            cancelled = [work for work, handle in self._handles.items() if handle.cancelled()]
+            for work in cancelled + queues.cancelled(self._jobs):
+                self._jobs.pop(work, None)
+                self._handles.pop(work, None)
                 self._calls.flush()
                 self._log("cancel", work, self._stack())
 

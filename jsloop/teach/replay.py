@@ -92,8 +92,10 @@ class Replay:
         assert work is not None
         self._advance(event)
         if work.api in ("main", "script"):
+            if scene.is_ending:  # a script's second loop, which has nothing of the first's
+                for dropped in list(scene.entries):
+                    self._leave(dropped)
             scene.is_ending = False
-        self._drop_cancelled_before(work)
         entry = self._leave(work) if work in scene.entries else None
         queue = entry.spot.queue if entry else ""
         scene.turn, self._job = event.detail, entry.number if entry else -1
@@ -262,14 +264,6 @@ class Replay:
         del self.scene.queues[entry.spot.queue][work]
         entry.stay.until = len(self.steps)
         return entry
-
-    def _drop_cancelled_before(self, work: Work) -> None:
-        """asyncio's handles are cancelled unseen, but its queue is strictly in order."""
-        queue = self.scene.queues["asyncio"]
-        while work in queue and (first := next(iter(queue))) is not work:
-            if "call_soon_threadsafe" in (first.api, work.api):
-                return  # those are noted a little after the fact
-            self._leave(first)
 
 
 def _worth_showing(events: list[Event]) -> set[Work]:

@@ -250,6 +250,70 @@ def test_the_users_repr_is_never_called(record):
     assert steps_of(recording, "start")[1].callback == "resolve([<Touchy>])"
 
 
+def test_values_are_described_without_comparing_or_asking_them(record, log):
+    class Key:
+        def __lt__(self, other):
+            log("compared")
+
+    class OddError(Exception):
+        args = None
+
+    def main():
+        Promise.resolve({Key(): 1, Key(): 2})
+        Promise.reject(OddError("odd")).catch(bool)
+
+    assert [each.value for each in record(main).promises][:2] == ["<dict>", "OddError('odd')"]
+    assert log == []
+
+
+def test_a_cancelled_asyncio_callback_leaves_its_queue(record):
+    def never():
+        pass
+
+    def main():
+        asyncio.get_running_loop().call_soon(never).cancel()
+        print("cancelled")
+
+    recording = record(main)
+    (cancel,) = steps_of(recording, "cancel")
+    assert cancel.sentence == "The asyncio callback `never` is cancelled, and will never run."
+    assert queues_at(recording, recording.printed[0].step) == {}
+
+
+def test_a_scripts_second_loop_starts_with_empty_queues(tmp_path):
+    source = """\
+        import asyncio, jsloop
+
+        async def first():
+            jsloop.set_timeout(print, 60_000, "dropped")
+
+        async def second():
+            print("second")
+
+        asyncio.run(first())
+        asyncio.run(second())
+    """
+    recording = trace_script(write_script(tmp_path, source), echo=False)
+    assert queues_at(recording, recording.printed[0].step) == {}
+
+
+def test_a_gathered_sleep_is_a_timer_and_nothing_from_outside(record):
+    async def main():
+        await asyncio.gather(asyncio.sleep(1))
+
+    (wait,) = steps_of(record(main), "wait")
+    assert wait.sentence.endswith("skips 1,000 ms, until the timer `asyncio.sleep` is due.")
+
+
+def test_the_microtasks_of_an_aborted_sleep_have_no_name_from_its_insides(record):
+    def main():
+        controller = jsloop.AbortController()
+        jsloop.sleep(10, signal=controller.signal).catch(bool)
+        controller.abort()
+
+    assert "<lambda>" not in record(main).timeline()
+
+
 def test_an_async_callback_runs_its_first_part_in_its_own_step(record):
     async def callback():
         print("first")
