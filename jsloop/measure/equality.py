@@ -32,6 +32,8 @@ def _contents(value: object) -> bytes:
 
 
 class _ContentPickler(pickle.Pickler):
-    def persistent_id(self, obj: object) -> str | None:
-        """A class or a function stands for itself by name, even one that cannot be imported."""
+    def persistent_id(self, obj: object) -> object:
+        if isinstance(obj, set | frozenset):  # their order differs from one process to the next
+            return sorted(map(_contents, obj))
+        # A class or a function stands for itself by name, even one that cannot be imported.
         return obj.__qualname__ if isinstance(obj, type | FunctionType) else None

@@ -84,6 +84,16 @@ def test_results_without_a_useful_equals_are_compared_by_content():
     assert not same_results([1], [1, 2])
 
 
+def test_the_order_of_a_set_inside_a_result_does_not_count():
+    class Words:
+        def __init__(self, *numbers):
+            self.numbers = set(numbers)
+
+    assert list(Words(0, 8).numbers) != list(Words(8, 0).numbers)
+    assert same_results([Words(0, 8)], [Words(8, 0)])
+    assert not same_results([Words(0, 8)], [Words(0, 9)])
+
+
 def test_an_error_in_the_function_names_the_item():
     with pytest.raises(ValueError, match="invalid literal") as caught:
         compare(int, ["1", "x"])
