@@ -152,7 +152,7 @@ def _callback_being_called(frame: FrameType) -> Stack:
     names = frame.f_locals
     callback = names.get("fn", names.get("callback"))
     if frame.f_code.co_qualname == "Handle._run":
-        callback = names["self"]._callback
+        callback = getattr(names["self"], "_callback", None)  # it ends with `self = None`
     if task := getattr(getattr(callback, "__self__", None), "get_coro", None):
         code = getattr(task(), "cr_code", None)
         return (Place(code.co_filename, code.co_firstlineno, code.co_name),) if code else ()

@@ -15,6 +15,7 @@ import pytest
 
 import jsloop
 from jsloop import monitor_event_loop_delay
+from jsloop.measure import blame
 
 from support import BACKENDS, spin
 
@@ -252,3 +253,21 @@ def test_bad_arguments_are_refused():
         monitor_event_loop_delay(on_long_task="print")
     with pytest.raises(jsloop.NoRunningLoopError):
         monitor_event_loop_delay().enable()
+
+
+def test_a_look_at_the_last_line_of_an_asyncio_handle_finds_no_callback():
+    def look(frame, event, _):
+        if event == "return" and frame.f_code is asyncio.Handle._run.__code__:
+            seen.append(blame._callback_being_called(frame))
+
+    async def main():
+        handle = asyncio.Handle(bool, (), asyncio.get_running_loop())
+        sys.setprofile(look)  # the one moment at which the handle has forgotten itself
+        try:
+            handle._run()
+        finally:
+            sys.setprofile(None)
+
+    seen = []
+    asyncio.run(main())
+    assert seen == [()]
