@@ -19,7 +19,7 @@ from jsloop.core.origins import Place
 from jsloop.teach.busy import ClockPolling, Watchdog
 from jsloop.teach.journal import Busy, EventKind, Stack
 from jsloop.teach.naming import summary
-from jsloop.teach.sources import OUR_FOLDER, Sources, is_worth_a_step
+from jsloop.teach.sources import COMPREHENSIONS, OUR_FOLDER, Sources, is_worth_a_step
 from jsloop.teach.stopwatch import Stopwatch
 
 LINES_BEFORE_FOLDING = 200
@@ -157,7 +157,8 @@ class CallTracer:
     def _hold_exit(self, frame: FrameType, was_raising: bool) -> None:
         code = frame.f_code
         if was_raising or code.co_code[frame.f_lasti] == _RERAISE:
-            self._hold("raise" if self._error else "leave", frame, self._error)
+            is_shown = self._error and code.co_name not in COMPREHENSIONS
+            self._hold("raise" if is_shown else "leave", frame, self._error)
         elif is_worth_a_step(code) and not code.co_flags & _PAUSABLE:
             self._hold("return", frame)
         else:

@@ -59,9 +59,7 @@ class Spot(NamedTuple):
 
 class Busy(NamedTuple):
     duration: int
-    what: Literal[
-        "line", "import", "loop", "recursion"
-    ]  # the last two are many steps folded into one
+    what: Literal["line", "import", "loop", "recursion"]  # the last two fold many steps
 
 
 @dataclass(slots=True, eq=False)

@@ -59,7 +59,8 @@ class Recorder:
         self.program: Program | None = None
         self.limit_reached = ""  # "steps" or "block"
         self._steps_left: float = max_steps
-        self._is_try = (not skip for gap in itertools.count(1) for skip in range(gap))
+        # True at ever longer intervals, so that it keeps step with no loop.
+        self._tries_to_stop = (not skip for gap in itertools.count(1) for skip in range(gap))
         self._echo = echo
         self._calls = CallTracer(self, self.sources, self.stopwatch, max_block)
         self._promises = promises.Promises(self.sources)
@@ -247,8 +248,8 @@ class Recorder:
 
     def on_line(self) -> None:
         self._newest = None
-        # A program may catch everything, so each try is at another line until one is uncovered.
-        if self.limit_reached and next(self._is_try):
+        # A program may catch everything, so try line after line until one is outside its `try`.
+        if self.limit_reached and next(self._tries_to_stop):
             self._stop_if_capped()
 
     def on_return(self, frame: FrameType) -> None:
@@ -359,8 +360,12 @@ class Recorder:
 
     def _on_collection(self, phase: str, _: object) -> None:
         """Most of what there is to collect is the journal, so the time is not the program's."""
-        if threading.get_ident() == self._thread:
-            self.stopwatch.pause() if phase == "start" else self.stopwatch.resume()
+        if threading.get_ident() != self._thread:
+            return
+        if phase == "start":
+            self.stopwatch.pause()
+        else:
+            self.stopwatch.resume()
 
     def _unseen(self) -> AbstractContextManager[None]:
         return self.stopwatch if threading.get_ident() == self._thread else nullcontext()

@@ -23,6 +23,7 @@ from jsloop.teach.wording import shortened
 
 DEEPEST_STACK = 64
 LONGEST_NAME = 44
+COMPREHENSIONS = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"}  # on no shown stack
 
 OUR_FOLDER = os.path.dirname(jsloop.__file__) + os.sep
 _LIBRARIES = (
@@ -42,7 +43,6 @@ _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _Node = ast.Lambda | ast.While | ast.For | _Comprehension
 _IMPORTS_SLEEP = re.compile(r"from time import .*\bsleep\b")
 _RUN = Program.run.__code__
-_UNNAMED = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"}
 
 
 class Sources:
@@ -50,7 +50,7 @@ class Sources:
         self.texts: dict[str, str] = {}
         self.outermost: FrameType | None = None  # whoever asked for the recording
         self._verdicts: dict[str, bool] = {}
-        self._names: dict[tuple[str, int, int], str] = {}
+        self._names: dict[int, str] = {}  # by id, as equal code may be in two files
         self._codes: list[CodeType] = []  # kept, so that their ids stay theirs
         self._lines: dict[str, list[str]] = {}
         self._calls: dict[tuple[CodeType, int], str] = {}
@@ -82,7 +82,7 @@ class Sources:
         places: list[Place] = []
         while frame is not None and not self.is_boundary(frame):
             code = frame.f_code
-            if self.is_users(code) and code.co_name not in _UNNAMED:
+            if self.is_users(code) and code.co_name not in COMPREHENSIONS:
                 line = frame.f_lineno or code.co_firstlineno
                 places.append(Place(code.co_filename, line, self.name(code)))
                 if len(places) == DEEPEST_STACK:
@@ -93,7 +93,7 @@ class Sources:
 
     def name(self, code: CodeType) -> str:
         """A function's name; for a lambda, which has none, its text."""
-        key = (code.co_filename, code.co_firstlineno, id(code))
+        key = id(code)
         if key not in self._names:
             self._codes.append(code)
             if code.co_name == "<module>":
@@ -187,7 +187,7 @@ class Sources:
 def is_worth_a_step(code: CodeType) -> bool:
     """Whether a call of this code is one that its author would think of as a call."""
     is_function = bool(code.co_flags & inspect.CO_OPTIMIZED)  # not a module or a class body
-    return is_function and code.co_name not in _UNNAMED
+    return is_function and code.co_name not in COMPREHENSIONS
 
 
 def _is_clock(name: str, value: object) -> bool:

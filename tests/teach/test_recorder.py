@@ -403,6 +403,17 @@ def test_output_is_kept_by_line_from_both_streams_and_any_thread(record, capsys)
     assert capsys.readouterr() == ("one line\nand another\nthread\nunfinished", "warning\n")
 
 
+def test_an_error_out_of_a_generator_expression_is_not_one_out_of_a_function(record):
+    def main():
+        with contextlib.suppress(ZeroDivisionError):
+            sum(1 / each for each in [0])
+        jsloop.map_chunked(str, (1 / each for each in [0])).catch(print)
+
+    recording = record(main)
+    assert recording.output == "division by zero\n"
+    assert steps_of(recording, "raise") == []
+
+
 def test_a_failure_is_in_the_recording(record):
     def fail():
         raise ValueError("boom")

@@ -203,3 +203,11 @@ def test_a_notebook_shows_the_viewer_inline(open_page, cell_output):
     page.keyboard.press("ArrowRight")
     assert texts(viewer, "#console li") == ["from the cell"]
     assert "set_timeout" in viewer.locator("#source .current").text_content()
+
+
+def test_a_promise_that_was_made_on_no_line_is_listed(open_page, tmp_path):
+    source = "import jsloop\njsloop.map_chunked(id, (jsloop.sleep(ms) for ms in [5]))"
+    recording = record(tmp_path, source)
+    assert recording.promises[-1].place is None
+    page = open_page(recording.html(), f"#step={len(recording.steps)}")
+    assert texts(page, "#promises code")[-1] == "jsloop.sleep(ms)"

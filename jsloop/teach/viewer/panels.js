@@ -78,7 +78,7 @@ function showPromises(index) {
     const isPending = settled > index;
     const tone = isPending ? "" : state === "fulfilled" ? "check" : "error";
     const row = chip(label, isPending ? "pending" : value === "None" ? state : `${state}: ${value}`, { tone });
-    row.title = `${label}, line ${place.line}: ${row.lastChild.textContent}`;
+    row.title = `${label}${place ? `, line ${place.line}` : ""}: ${row.lastChild.textContent}`;
     row.classList.toggle("new", made === index || settled === index);
     return row;
   });
