@@ -21,7 +21,9 @@ def orders() -> list[str]:
     lines = [_order(number, chance) for number in range(DISTINCT_LINES)]
     batches, end = 0, time.perf_counter() + DURATION
     while time.perf_counter() < end:
-        batches += bool(list(map(order_total, lines)))
+        for line in lines:
+            order_total(line)
+        batches += 1
     return lines * batches
 
 
