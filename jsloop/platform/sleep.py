@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any, TypeVar, overload
 
 from jsloop.core.clock import Delay
@@ -30,10 +30,10 @@ def sleep(
     try:
         if signal is None:
             promise = Promise._pending(current())
-            timer = set_timeout(end_sleep, delay, promise, value)
+            timer = set_timeout(_wake, delay, promise._resolve, value)
         else:
             wait = Wait("sleep", signal)
-            timer = set_timeout(wait.deliver, delay, value)
+            timer = set_timeout(_wake, delay, wait.deliver, value)
             wait.start(timer.cancel)
             promise = wait.promise
     except TypeError as error:
@@ -46,8 +46,11 @@ def sleep(
     return promise.then().finally_(lambda: None).then()
 
 
-def end_sleep(promise: Promise[T], value: T) -> None:
-    promise._resolve(value)
+def _wake(deliver: Callable[[T], None], value: T) -> None:
+    deliver(value)
+
+
+_wake.__qualname__ = "sleep"  # what lists of pending timers call it
 
 
 def interval(

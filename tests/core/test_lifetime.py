@@ -280,3 +280,12 @@ def test_main_waits_for_a_thread_that_posts_to_its_port(run, mode):
         return await anext(aiter(channel.port2))
 
     assert run(main, mode=mode) == "late"
+
+
+def test_a_pending_sleep_is_listed_by_its_own_name(run_virtual):
+    def main():
+        jsloop.sleep(10)
+        jsloop.sleep(10, signal=jsloop.AbortController().signal)
+        return [(each.name, each.place.function) for each in jsloop.active_resources()]
+
+    assert run_virtual(main) == [("sleep", "main")] * 2
