@@ -257,7 +257,10 @@ class _Shutdown:
         loop.run_until_complete(self._unwound)
         scheduler.lifetime = None
         for task in tasks:
-            if task.done() and not task.cancelled() and (error := task.exception()):
+            if not task.done() and isinstance(scheduler.ended_by, KeyboardInterrupt):
+                # Ctrl-C can land between a task's pause and the arranging of its wake-up.
+                task._log_destroy_pending = False  # type: ignore[attr-defined]
+            elif task.done() and not task.cancelled() and (error := task.exception()):
                 message = "Unhandled exception in a task during shutdown"
                 loop.call_exception_handler({"message": message, "exception": error, "task": task})
         loop.run_until_complete(loop.shutdown_asyncgens())

@@ -22,9 +22,9 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
+from jsloop.core.callbacks import is_async
 from jsloop.core.origins import hide_our_frames
 from jsloop.measure import sample
-from jsloop.measure.chunks import is_async
 from jsloop.measure.compare import MOST_ITEMS, choose, collect, compare
 from jsloop.measure.comparison import Comparison
 from jsloop.measure.strategies import STRATEGIES

@@ -85,6 +85,10 @@ def unwrap(callback: object) -> object:
     return inspect.unwrap(callback) if callable(callback) else callback
 
 
+def is_async(callback: Callback) -> bool:
+    return inspect.iscoroutinefunction(callback) or inspect.iscoroutinefunction(unwrap(callback))
+
+
 def name_of(callback: object) -> str:
     function = unwrap(callback)
     name: str = getattr(function, "__qualname__", type(function).__qualname__)

@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import (
     AsyncIterable,
     AsyncIterator,
+    Awaitable,
     Callable,
-    Coroutine,
     Iterable,
     Iterator,
     Sized,
@@ -18,7 +18,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, Generic, TypeAlias, TypeVar, overload
 
-from jsloop.core.callbacks import Callback, arity, require_callable, unwrap
+from jsloop.core.callbacks import Callback, arity, require_callable
 from jsloop.core.clock import NEVER, Delay, nanoseconds
 from jsloop.core.scheduler import Scheduler, current, peek
 from jsloop.platform.abort import AbortSignal
@@ -41,7 +41,7 @@ LONGEST_STRIDE = 128  # the most items by which a slice overruns when they sudde
 
 @overload
 def map_chunked(
-    fn: Callable[[T], Coroutine[Any, Any, U]],
+    fn: Callable[[T], Awaitable[U]],
     items: Items[T],
     budget: Delay = 4,
     signal: AbortSignal | None = None,
@@ -69,7 +69,7 @@ def map_chunked(
     require_callable("map_chunked", fn)
     work = _Work("map_chunked", items, budget, signal, on_progress)
     scheduler = current()
-    if is_async(fn) or not isinstance(work.source, Iterator):
+    if not isinstance(work.source, Iterator):
         return Promise.resolve(work.map_one_by_one(fn))
     promise, slices = Promise._pending(scheduler), scheduler.service(_Slices)
     slices.queue(partial(work.map_slice, Strides(fn, work.source), promise, slices, copy_context()))
@@ -86,22 +86,18 @@ def chunked(
     return _Work("chunked", items, budget, signal, on_progress).each()
 
 
-def is_async(fn: Callback) -> bool:
-    return inspect.iscoroutinefunction(fn) or inspect.iscoroutinefunction(unwrap(fn))
-
-
 class Strides(Generic[T, U]):
     """A `map` that can be stopped at a deadline and taken up again."""
 
     def __init__(self, fn: Callable[[T], U], source: Iterator[T]) -> None:
-        self._fn = fn
+        self.fn = fn
         self._source = source
         self._stride = 1
         self.results: list[U] = []
 
     def run_until(self, deadline: int, clock: Callable[[], int]) -> bool:
         """Map one item at least. Return whether the items have run out."""
-        fn, source, stride, results = self._fn, self._source, self._stride, self.results
+        fn, source, stride, results = self.fn, self._source, self._stride, self.results
         expected, before = len(results), clock()
         while True:
             # Not `map`, which takes a StopIteration out of `fn` for the end of the items.
@@ -110,6 +106,8 @@ class Strides(Generic[T, U]):
             expected += stride
             if len(results) < expected:
                 return True
+            if expected == 1 and self.gives_awaitables():
+                return False
             now = clock()
             if now - before > STRIDE_TIME:
                 stride = stride * STRIDE_TIME // (now - before) or 1
@@ -119,6 +117,10 @@ class Strides(Generic[T, U]):
                 self._stride = stride
                 return False
             before = now
+
+    def gives_awaitables(self) -> bool:
+        """Going by the first result, as asking of each would cost more than a cheap item."""
+        return len(self.results) == 1 and inspect.isawaitable(self.results[0])
 
 
 class _Slices:
@@ -168,6 +170,9 @@ class _Work(Generic[T]):
         try:
             self._check_signal()
             is_over = context.run(strides.run_until, slices.began + self._budget, slices.clock)
+            if strides.gives_awaitables():
+                promise._resolve(self.map_one_by_one(strides.fn, *strides.results), context)
+                return
             context.run(self._report, len(strides.results))
             self._check_signal()
         except BaseException as error:
@@ -178,23 +183,27 @@ class _Work(Generic[T]):
         else:
             slices.queue(partial(self.map_slice, strides, promise, slices, context))
 
-    async def map_one_by_one(self, fn: Callback) -> list[Any]:
-        await self._pause(peek().service(_Slices))
-        if is_async(fn):
-            return [await fn(item) async for item in self.each()]
-        return [fn(item) async for item in self.each()]
+    async def map_one_by_one(self, fn: Callback, *begun: Any) -> list[Any]:
+        results = [await each for each in begun]
+        if not begun:
+            await self._pause(peek().service(_Slices))
+        async for item in self.each(len(results)):
+            result = fn(item)
+            results.append(await result if inspect.isawaitable(result) else result)
+        return results
 
-    async def each(self) -> AsyncIterator[T]:
+    async def each(self, done: int = 0) -> AsyncIterator[T]:
         slices = peek().service(_Slices)
-        source, signal, clock, done = self.source, self._signal, slices.clock, 0
+        source, signal, clock = self.source, self._signal, slices.clock
         self._check_signal()
         # Carry on in the present slice, or a run of short loops would never pause at all.
         deadline = slices.began + self._budget
         if clock() >= deadline:
             deadline = await self._pause(slices)
         if isinstance(source, Iterator):
-            for done, item in enumerate(source, 1):
+            for item in source:
                 yield item
+                done += 1
                 if clock() >= deadline or (signal is not None and signal.aborted):
                     deadline = await self._end_slice(slices, done)
         else:

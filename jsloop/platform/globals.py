@@ -15,7 +15,16 @@ from jsloop.scheduling import next_tick
 Painter = TypeVar("Painter", bound=Callback)
 
 
-class Process:
+class _Global:
+    def __setattr__(self, name: str, value: object) -> None:
+        """A slip such as `process.exitCode = 1` must not pass in silence."""
+        if not hasattr(type(self), name):
+            message = f"{type(self).__name__.lower()} has no attribute {name!r}"
+            raise AttributeError(message, name=name, obj=self)
+        super().__setattr__(name, value)
+
+
+class Process(_Global):
     """Node's `process`, as far as the event loop goes."""
 
     next_tick = staticmethod(next_tick)
@@ -57,7 +66,7 @@ class Performance:
         return scheduler.timestamp(scheduler.clock.read())
 
 
-class Display:
+class Display(_Global):
     """The frames that `request_animation_frame` waits for."""
 
     @property

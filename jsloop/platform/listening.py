@@ -22,7 +22,12 @@ def once(
     """A promise of the next event's arguments, as a list. An emitter's `"error"` rejects it."""
     wait = _EventWait("once", signal)
     wait.start(_listen("once", source, event, wait))
-    return wait.promise
+    if signal is not None and signal.aborted:
+        return wait.promise
+    # Node's is an async function that returns a promise, which takes two more ticks.
+    outer = Promise._pending(current())
+    outer._resolve(wait.promise)
+    return outer
 
 
 def on(

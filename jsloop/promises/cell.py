@@ -145,7 +145,10 @@ class Cell:
 
     def _adopt_if_thenable(self, value: Any, context: RunContext | None) -> None:
         try:
-            then = None if isinstance(value, type) else getattr(value, "then", None)
+            # Not `getattr`: to a `__getattr__`, such as a mock's, every name is a method.
+            then = None if isinstance(value, type) else value.__getattribute__("then")
+        except AttributeError:
+            then = None
         except BaseException as error:
             self._fail(error)
             return

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import functools
-import inspect
 import reprlib
 from collections.abc import Callable, Coroutine, Generator, Iterable
 from concurrent.futures import Future
@@ -22,7 +21,7 @@ from typing import (
     overload,
 )
 
-from jsloop.core.callbacks import Callback, not_callable, require_callable
+from jsloop.core.callbacks import Callback, is_async, not_callable, require_callable
 from jsloop.core.checkpoint import Checkpoint
 from jsloop.core.errors import STOPS, RejectionError
 from jsloop.core.origins import RunContext
@@ -293,15 +292,13 @@ class Promise(Cell, Generic[T_co]):
 
 def async_function(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Promise[T]]:
     """Make an `async def` JavaScript's: a call runs to the first `await` and gives a promise."""
-    if not inspect.iscoroutinefunction(inspect.unwrap(function)) and not (
-        inspect.iscoroutinefunction(function)
-    ):
+    if not is_async(function):
         raise TypeError(f"@async_function goes on an `async def`, and {function!r} is not one")
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> Promise[T]:
-        scheduler = running.scheduler or wake_current()
-        return start_coroutine(scheduler, function(*args, **kwargs), copy_context())
+        # This is copied to a worker with `function`, so it may name only what can be imported.
+        return start_coroutine(current(), function(*args, **kwargs), copy_context())
 
     return call
 

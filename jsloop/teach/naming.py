@@ -25,6 +25,8 @@ class _Summary(reprlib.Repr):
         kind = type(value)
         if issubclass(kind, BaseException):
             args = vars(BaseException)["args"].__get__(value)  # a subclass may have its own `args`
+            if args and type(args[0]) is str:  # a message, which has to stay readable
+                return f"{kind.__name__}({shortened(args[0], 70)!r})"
             return f"{kind.__name__}({', '.join(self.repr1(each, 1) for each in args[:1])})"
         return super().repr1(value, level) if _is_plain(value) else f"<{kind.__name__}>"
 

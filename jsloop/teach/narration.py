@@ -80,7 +80,7 @@ def moved(scene: Scene, entry: Entry, came_from: str) -> str:
         return f"Another thread adds {work} to {joins}."
     if work.api.endswith(" listener"):
         event = code(work.api.removesuffix(" listener"))
-        return f"A {event} event is on its way to {work}, and joins {joins}."
+        return f"The {event} event is on its way to {work}, and joins {joins}."
     return f"{work.subject} joins {joins}."
 
 

@@ -33,7 +33,7 @@ class Recording:
     @property
     def output(self) -> str:
         """The lines that went to standard output."""
-        return "".join(f"{line.text}\n" for line in self.printed if line.stream == "stdout")
+        return "".join(line.text + line.end for line in self.printed if line.stream == "stdout")
 
     def timeline(self) -> str:
         """The timeline that `jsloop trace` prints, as plain text."""

@@ -154,6 +154,9 @@ class Replay:
         step = self.add("print", narration.printed(self.scene, event.stack, text), event.stack, at)
         cause = self._last_start if event.work and self._last_start else step
         *whole, rest = text.split("\n")
+        begun = self._open_lines.get(stream)
+        if event.work and begun and begun.step.index < cause.index and not text.startswith("\n"):
+            self._open_lines.pop(stream).end = ""
         for piece in [*whole, rest] if rest else whole:
             if stream not in self._open_lines:
                 self._open_lines[stream] = Printed("", stream, step, cause.sentence, cause.race)

@@ -34,13 +34,14 @@ class Step:
 
 @dataclass(slots=True)
 class Printed:
-    """A line of output. `why` and `race` are those of the callback that printed it."""
+    """A line of output, or one callback's part of it. `why` and `race` are that callback's."""
 
     text: str
     stream: str
     step: Step
     why: str
     race: str
+    end: str = "\n"  # empty if a later callback goes on with the line
 
 
 @dataclass(slots=True, eq=False)

@@ -101,7 +101,8 @@ def _rows(recording: Recording) -> Iterator[Row]:
 
     blocks: list[list[Step]] = [[]]
     for step in recording.steps:
-        if step.kind in ("start", "exit"):
+        is_stray = step.kind == "print" and not step.callback  # a thread's, or after the loop
+        if step.kind in ("start", "exit") or (is_stray and blocks[-1] and blocks[-1][0].callback):
             blocks.append([])
         is_waking = step.kind == "due" and step.phase == "waiting"  # the wait has said as much
         if step.kind not in _UNLISTED and not is_waking:
@@ -111,6 +112,9 @@ def _rows(recording: Recording) -> Iterator[Row]:
             yield Row("", "")
             yield Row("...", f"{block:,} more callbacks like these", "dim")
             continue
+        if block[0].kind == "print":
+            yield Row("", "")
+            yield Row(_heading(block[0], ""), "outside any callback", "bold ")
         for item in _without_repeats(block, lambda step: (step.kind, step.place)):
             if isinstance(item, int):
                 yield Row("...", f"{item:,} more steps like these", "dim")

@@ -57,7 +57,7 @@ def _unqueued(scene: Scene, work: Work) -> str:
         return f"The program is ending, and {work} runs as part of its clean-up."
     if work.api.endswith(" listener"):
         event = code(work.api.removesuffix(" listener"))
-        return f"The loop hands a {event} event to {work}, on an empty call stack."
+        return f"The loop hands the {event} event to {work}, on an empty call stack."
     return f"The loop has found I/O to be ready, so it calls {work}."
 
 

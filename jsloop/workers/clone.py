@@ -9,7 +9,7 @@ from types import FunctionType, SimpleNamespace
 from typing import Any, TypeVar
 
 from jsloop.promises.cell import Cell
-from jsloop.workers.definitions import define, is_importable, load
+from jsloop.workers.definitions import CachedFunction, define, is_importable, load
 from jsloop.workers.parcels import (
     LARGE,
     PROTOCOL,
@@ -72,7 +72,7 @@ def pack(
     except MemoryError:
         raise
     except Exception as error:
-        raise DataCloneError(f"the {type(value).__name__} cannot be cloned: {error}") from error
+        raise DataCloneError(f"the value cannot be cloned: {error}") from error
     packed: Packed = chunks[0]
     if len(chunks) > 1 or packer.moving or packer.attachments or len(packed) >= LARGE:
         return packer.finish()  # and let it go: its tables have grown, and would stay so
@@ -102,7 +102,7 @@ class _Packer(pickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
-        if kind is FunctionType or isinstance(value, type):
+        if kind is FunctionType or kind is CachedFunction or isinstance(value, type):
             if value is load or is_importable(value):
                 return NotImplemented
             return self._reduce_definition(value)
@@ -145,7 +145,13 @@ class _Packer(pickle.Pickler):
             )
         if not self.is_leaving:
             return self._attach(_Local(value))
-        definition = define(value)
+        try:
+            definition = define(value)
+        except (TypeError, pickle.PicklingError) as error:
+            raise DataCloneError(
+                f"{value.__qualname__} cannot be copied, because of a value that it uses: {error}. "
+                "Put it in a module, which the worker imports."
+            ) from error
         if type(definition.packed) is bytes:
             return load, tuple(definition)
         return self._attach(definition)

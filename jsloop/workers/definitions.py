@@ -41,6 +41,7 @@ _CONSTANTS = frozenset(
     | {ModuleType, BuiltinFunctionType, MemberDescriptorType}
 )
 _ABSENT = object()
+CachedFunction = type(functools.cache(bool))
 
 
 class Definition(NamedTuple):
@@ -245,6 +246,8 @@ def _pickler_class() -> Any:
                 return attached, (len(self.attachments) - 1,)
             if type(value) is CodeType:  # cloudpickle drops the file name, which tracebacks need
                 return marshal.loads, (marshal.dumps(value),)
+            if type(value) is CachedFunction and not is_importable(value):
+                return _cached, (value.__wrapped__, value.cache_parameters())
             if isinstance(value, type | FunctionType):
                 is_importable(value)  # which tells cloudpickle of a module that is not
             recipe = super().reducer_override(value)
@@ -256,6 +259,10 @@ def _pickler_class() -> Any:
             return make, arguments, (fill, state), None, None, _fill_class
 
     return Pickler
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 def _fill_class(cls: type, filling: tuple[Any, Any]) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import gc
 import inspect
 import socket
@@ -289,3 +290,25 @@ def test_a_pending_sleep_is_listed_by_its_own_name(run_virtual):
         return [(each.name, each.place.function) for each in jsloop.active_resources()]
 
     assert run_virtual(main) == [("sleep", "main")] * 2
+
+
+def test_a_misspelt_setting_is_refused():
+    with pytest.raises(AttributeError, match="process has no attribute 'exitCode'"):
+        process.exitCode = 3
+
+
+def test_ctrl_c_in_the_middle_of_an_await_leaves_no_noise(run, log, monkeypatch, caplog):
+    async def main():
+        try:
+            await Promise.resolve()
+        finally:
+            log("finally")
+
+    def interrupt(*args, **options):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("jsloop.promises.waiter.Waiter.add_done_callback", interrupt)
+    with contextlib.suppress(KeyboardInterrupt):
+        run(main)
+    gc.collect()
+    assert (log, caplog.messages) == (["finally"], [])

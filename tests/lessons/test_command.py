@@ -99,6 +99,7 @@ def test_a_program_that_fails_is_still_a_lesson(write_lesson, mode):
     files = {"main.py": "print('before')\n1 / 0"}
     text = shown(write_lesson(settings=f'mode = "{mode}"', files=files))
     assert "1  before" in text and "ZeroDivisionError" in text
+    assert mode == "browser" or "line 2 of main.py" in " ".join(text.split())
 
 
 @pytest.mark.parametrize(

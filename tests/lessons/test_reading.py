@@ -39,6 +39,7 @@ def test_lessons_are_in_the_order_of_their_numbers(write_lesson):
     ("fault", "message"),
     [
         ({"files": {"main.js": None}}, r"can't read .*main\.js: No such file"),
+        ({"files": {"aid.py": "pass"}}, r"aid\.py has no aid\.js .* calling it _aid\.py"),
         ({"files": {"lesson.md": None}}, r"can't read .*lesson\.md: No such file"),
         ({"files": {"lesson.md": "No title."}}, "must begin with a title"),
         ({"files": {"lesson.md": "+++\nendless = true\n# Title"}}, r"need a second \+\+\+"),

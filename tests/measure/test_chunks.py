@@ -238,3 +238,19 @@ def test_bad_arguments_fail_at_the_call(call, message):
 def test_without_a_loop_the_error_says_how_to_start_one():
     with pytest.raises(jsloop.NoRunningLoopError):
         map_chunked(abs, [1])
+
+
+@pytest.mark.parametrize(
+    "start", [lambda call: call, Promise.resolve], ids=["bare", "promise"]
+)
+def test_what_a_lambda_gives_to_await_is_awaited_in_turn(run_virtual, log, start):
+    async def scale(number, factor):
+        await jsloop.sleep(10 - number)
+        log(number)
+        return number * factor
+
+    progress = []
+    mapped = run_virtual(
+        lambda: map_chunked(lambda x: start(scale(x, 2)), [1, 2, 3], on_progress=progress.append)
+    )
+    assert (mapped, log, progress[-1]) == ([2, 4, 6], [1, 2, 3], 3)

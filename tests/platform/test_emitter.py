@@ -3,6 +3,7 @@ import threading
 import time
 
 import pytest
+from engines import on_each_node, run_on_node
 
 import jsloop
 from jsloop import AbortController, AbortError, Event, EventEmitter, EventTarget, on, once
@@ -172,3 +173,34 @@ def test_main_waits_for_an_event_that_only_a_thread_will_send(run, emitter, wait
         return await event
 
     assert run(main) == [1]
+
+
+@on_each_node
+@pytest.mark.parametrize("is_aborted", [False, True])
+def test_once_takes_as_many_ticks_as_in_node(run, node, is_aborted):
+    source = f"""
+        const events = require("events"), emitter = new events(), stop = new AbortController();
+        if ({int(is_aborted)}) stop.abort();
+        let ticks = 0;
+        const count = () => ++ticks < 9 && queueMicrotask(count), show = () => console.log(ticks);
+        events.once(emitter, "x", {{ signal: stop.signal }}).then(show, show);
+        emitter.emit("x");
+        queueMicrotask(count);
+    """
+
+    def main():
+        emitter, stop, ticks = EventEmitter(), AbortController(), []
+        if is_aborted:
+            stop.abort()
+
+        def count():
+            ticks.append(None)
+            if len(ticks) < 9:
+                jsloop.queue_microtask(count)
+
+        heard = once(emitter, "x", stop.signal).then(ticks.__len__, ticks.__len__)
+        emitter.emit("x")
+        jsloop.queue_microtask(count)
+        return heard
+
+    assert [str(run(main))] == run_on_node(node, source)

@@ -98,6 +98,7 @@ def test_credentials_in_the_url_are_refused_and_not_shown(run, site):
     [
         ("/a/../echo/%41/./b", "/echo/%41/b"),
         ("/echo/é x?q=é", "/echo/%C3%A9%20x?q=%C3%A9"),
+        ("/echo/a|b[1]?q=a b&ids[]=1+2#part", "/echo/a|b[1]?q=a%20b&ids[]=1+2"),
         ("/echo/a%2Fb%7E é?sig=a%2Fb%3D%3A", "/echo/a%2Fb%7E%20%C3%A9?sig=a%2Fb%3D%3A"),
     ],
 )

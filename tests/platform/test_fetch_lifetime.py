@@ -213,6 +213,18 @@ def test_virtual_time_stands_still_for_a_fetch(run, site, log):
     assert log == [(3_000_000, 0), "timer"]
 
 
+def test_spinning_a_manual_clock_times_a_fetch_out(run, site):
+    clock = jsloop.VirtualClock(auto=False)
+
+    async def main():
+        request = fetch(f"{site.url}/silent", signal=jsloop.AbortSignal.timeout(100))
+        clock.spin(100)
+        await request
+
+    with pytest.raises(TimeoutError):
+        run(main, clock=clock)
+
+
 @pytest.mark.parametrize("has_runner", [True, False])
 @pytest.mark.parametrize("is_guest", [True, False])
 def test_connections_close_with_any_loop(site, backend, is_guest, has_runner):

@@ -6,6 +6,7 @@ import traceback
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -236,3 +237,12 @@ def test_a_subclass_gets_its_own_kind_back(run):
         return derived.tag, await derived, repr(derived)
 
     assert run(main) == ("tagged", 1, "<Tagged fulfilled: 1>")
+
+
+class DotDict(dict):
+    __getattr__ = dict.__getitem__
+
+
+@pytest.mark.parametrize("value", [Mock(), DotDict()], ids=["mock", "dot dict"])
+def test_an_object_that_answers_to_any_name_is_no_thenable(run, value):
+    assert run(lambda: Promise.resolve().then(Mock(return_value=value))) is value

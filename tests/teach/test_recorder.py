@@ -579,3 +579,16 @@ def test_a_program_that_catches_everything_is_still_ended(record):
                 continue
 
     assert {record(main, max_steps=limit).ending for limit in (50, 51)} == {"capped"}
+
+
+def test_each_callback_is_credited_with_its_part_of_a_line(record):
+    def main():
+        jsloop.set_timeout(lambda: print("C"))
+        jsloop.queue_microtask(lambda: print("B", end=" "))
+        print("A", end=" ")
+
+    recording = record(main)
+    parts = [(part.text, part.step.phase) for part in recording.printed]
+    assert parts == [("A ", "script"), ("B ", "script"), ("C", "timers")]
+    assert len({part.why for part in recording.printed}) == 3
+    assert recording.output == "A B C\n"

@@ -151,3 +151,9 @@ def test_perfetto_gets_nested_slices_and_the_time_spent_in_each_queue(tmp_path):
     assert "it is a task" in outer["args"]["why"]
     spans = {ph: [(e["id"], e["name"]) for e in events if e["ph"] == ph] for ph in "be"}
     assert spans["b"] == spans["e"] == [(0, "timers"), (1, "microtasks"), (2, "due")]
+
+
+def test_a_print_after_the_loop_belongs_to_no_callback(tmp_path):
+    source = "import jsloop\njsloop.run(jsloop.set_timeout, print, 5, 'timer')\nprint('after')\n"
+    timeline = cli("trace", write_script(tmp_path, source)).stdout
+    assert "outside any callback" in timeline.partition("> timer")[2].partition("> after")[0]

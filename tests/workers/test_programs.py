@@ -207,3 +207,32 @@ def test_nothing_listens_for_connections(busy_program):
     sockets = [each for process in family for each in process.net_connections("all")]
     assert sockets
     assert [each for each in sockets if each.laddr] == []
+
+
+def test_decorated_functions_of_the_main_script_reach_a_worker(tmp_path):
+    source = """
+        import functools, threading, jsloop
+
+        @functools.cache
+        def fib(n):
+            return n if n < 2 else fib(n - 1) + fib(n - 2)
+
+        @jsloop.async_function
+        async def double(x):
+            return await jsloop.sleep(1, 2 * x)
+
+        lock = threading.Lock()
+        def guarded():
+            return lock.locked()
+
+        async with jsloop.WorkerPool(1) as pool:
+            print(await pool.run(fib, 80), await pool.run(lambda: double(fib(10))))
+            print(await pool.map(double, [1, 2]))
+            await pool.run(guarded).catch(lambda error: print(str(error).partition(":")[0]))
+    """
+    result = cli("run", write_script(tmp_path, source))
+    assert result.stdout.splitlines() == [
+        "23416728348467685 110",
+        "[2, 4]",
+        "guarded cannot be copied, because of a value that it uses",
+    ]

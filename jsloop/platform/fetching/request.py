@@ -108,9 +108,7 @@ def _parse(text: str) -> URL:
         raise TypeError(f"fetch() needs a URL that starts with http:// or https://, not {text!r}")
     if url.raw_user or url.raw_password:
         raise TypeError("a URL cannot hold credentials; send them in an Authorization header")
-    if "%" not in text:
-        return url.with_fragment(None) if url.raw_fragment else url
-    # yarl would undo escapes that it finds needless, and a signed URL would lose its signature.
+    # yarl escapes otherwise than the web does, and a signed URL would lose its signature.
     parts = urlsplit(text)
     path = url.with_path(parts.path).path  # without its dot segments
     path, query = (quote(part, _URL_PUNCTUATION) for part in (path, parts.query))

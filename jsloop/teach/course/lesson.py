@@ -70,6 +70,12 @@ def read_lesson(folder: Path) -> Lesson:
     title, introduction, explanation = _split_text(text, file)
     # A file whose name starts with an underscore is scaffolding, and is not shown.
     others = {each.stem for each in folder.glob("[!_.]*.py")} - {"main"}
+    for name in others:
+        if not (folder / f"{name}.js").exists():
+            raise LessonError(
+                f"{folder / name}.py has no {name}.js to be shown beside; "
+                f"add that, or hide the file by calling it _{name}.py"
+            )
     listings = [
         Listing(name, _read(folder / f"{name}.js"), _read(folder / f"{name}.py"))
         for name in ["main", *sorted(others)]

@@ -86,7 +86,10 @@ def _record(lesson: Lesson, as_page: bool) -> Run:
         echo=False,
     )
     errors = "\n".join(each.text for each in recording.printed if each.stream == "stderr")
-    ending = "" if recording.ending == "finished" else recording.steps[-1].sentence
+    last = recording.steps[-1]
+    ending = "" if recording.ending == "finished" else last.sentence
+    if recording.ending == "failed" and last.place:
+        ending += f" It came from {_where(last)}."
     replay = recording.html(lesson.title) if as_page else recording.timeline()
     return Run([*_lines(recording)], ending, errors, replay)
 
