@@ -106,6 +106,10 @@ class Program:
                 self.loop.run_forever()
             except STOPS as stop:
                 self.on_stop(stop)  # in case it came while the host was waiting
+                if isinstance(stop, KeyboardInterrupt) and self.scheduler.ended_by is not stop:
+                    # uvloop finishes its pass first, which may have seemed to end the program.
+                    self.exit_code = exit_code_of(stop)
+                    self.failure = self.scheduler.ended_by = stop
             if not self._has_ended:
                 self._stop_early()
             _Shutdown(self.scheduler).run(is_in_a_hurry=self.failure is not None)
@@ -248,13 +252,14 @@ class _Shutdown:
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._unwound = scheduler.loop.create_future()
+        self._is_unwound = False
 
     def run(self, is_in_a_hurry: bool) -> None:
         scheduler, loop = self._scheduler, self._scheduler.loop
         tasks = asyncio.all_tasks(loop)
         scheduler.lifetime = self
-        loop.run_until_complete(self._unwound)
+        while not self._is_unwound:  # after Ctrl-C, an earlier `stop` may still be queued
+            loop.run_forever()
         scheduler.lifetime = None
         for task in tasks:
             if not task.done() and isinstance(scheduler.ended_by, KeyboardInterrupt):
@@ -273,8 +278,9 @@ class _Shutdown:
         return any(map(waits_on_asyncio, tasks)) or bool(tasks and has_own_work(scheduler))
 
     def on_quiet(self) -> bool:
-        if not (self._unwound.done() or self.is_alive()):
-            self._unwound.set_result(None)
+        if not (self._is_unwound or self.is_alive()):
+            self._is_unwound = True
+            self._scheduler.loop.stop()
         return False
 
     def on_stop(self, stop: BaseException) -> None:

@@ -31,7 +31,7 @@ class BrowserTimers(Timers):
 
     def start(self, timer: Timeout) -> None:
         timer.nesting = self._nesting + 1
-        timer.serial = next(self._order)
+        timer.serial = next(self.order)
         self._schedule(timer, self.now())
 
     def run_due(self) -> None:
@@ -50,7 +50,7 @@ class BrowserTimers(Timers):
         if period:
             self._schedule(timer, now - (now - beat) % period)
         else:  # with no grid to keep, it is as if it were set again
-            timer.serial = next(self._order)
+            timer.serial = next(self.order)
             self._schedule(timer, now)
 
     def _period(self, timer: Timeout) -> int:

@@ -28,7 +28,7 @@ class Host:
     def runs_subprocess(self) -> bool:
         return False
 
-    def after_poll(self, callback: Callback) -> object:
+    def after_poll(self, callback: Callback) -> asyncio.Handle:
         return self.loop.call_soon(callback, context=self.context)
 
     def after_delay(self, seconds: float, callback: Callback) -> asyncio.Handle:

@@ -133,6 +133,10 @@ class JsLoop(IoLoop):
         try:
             with interruptible_checkpoints(scheduler):
                 super().run_forever()
+        except KeyboardInterrupt:
+            scheduler.forget_wake_ups()
+            self._batches.seal()
+            raise
         except Halt as halt:
             if scheduler.lifetime is not None:
                 raise
@@ -200,5 +204,5 @@ class JsLoop(IoLoop):
             deadline.keeps_alive = None
         else:
             timers.referenced += 1
-        timers.push(deadline, now, due)
+        timers.push((due, now, next(timers.order), deadline))
         return deadline

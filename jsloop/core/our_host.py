@@ -57,7 +57,7 @@ class OurHost(Host):
         self.watches_io = True
         self.batches.seal()
 
-    def after_poll(self, callback: Callback) -> object:
+    def after_poll(self, callback: Callback) -> Any:
         self.batches.seal()
         if self.watches_io and not self._is_uvloop:
             # The standard loop runs ready callbacks ahead of the I/O it has just found.

@@ -124,6 +124,7 @@ class Scheduler(Checkpoint):
         self.closers: list[Callable[[], object]] = []  # called when a loop of ours is closed
         self._alarm: asyncio.Handle | None = None
         self._pump_is_queued = False
+        self._pump_handle: asyncio.Handle | None = None
         self._polls_left = POLLS_TO_SETTLE
         self._services: dict[Any, Any] = {}
         clock.attach(self)
@@ -217,7 +218,14 @@ class Scheduler(Checkpoint):
         if not self._pump_is_queued:
             self._pump_is_queued = True
             self.host_busy = False
-            self.host.after_poll(self._pump)
+            self._pump_handle = self.host.after_poll(self._pump)
+
+    def forget_wake_ups(self) -> None:
+        """Ctrl-C can land anywhere, so the host may have lost the pump or the alarm."""
+        for handle in (self._pump_handle, self._alarm):
+            if handle is not None:
+                handle.cancel()
+        self._pump_is_queued, self.alarm_due = False, NEVER
 
     def drop_everything(self) -> None:
         """Cancel all of JavaScript's pending work, as the end of a process would."""

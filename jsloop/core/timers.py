@@ -124,13 +124,12 @@ class TimerList:
 
     __slots__ = ("_next", "_previous", "due", "key", "order")
 
-    order: int
-
-    def __init__(self, key: object, due: int) -> None:
+    def __init__(self, key: object, due: int, order: int) -> None:
         self._next: Any = self
         self._previous: Any = self
         self.key = key
         self.due = due
+        self.order = order
 
     def cancelled(self) -> bool:
         return self._next is self
@@ -191,8 +190,8 @@ class Timers:
         self.referenced = 0
         self.origins_left = ORIGINS_PER_TURN
         self.latest_deadline = 0.0  # `when` of the last asyncio timer that ran
+        self.order = itertools.count()
         self._lists: dict[object, TimerList] = {}
-        self._order = itertools.count()
         self._tidy_at = 64
         self._last_set_at = 0
         self._resumes_at = 0
@@ -214,7 +213,7 @@ class Timers:
                 members = self._open_list(key, due)
             else:  # the empty list's entry is still in the heap, and is corrected on its way out
                 members.due = due
-                members.order = next(self._order)
+                members.order = next(self.order)
         timer.due = due
         timer._next = members
         timer._previous = last = members._previous
@@ -224,15 +223,13 @@ class Timers:
 
     start: ClassVar[Callable[[Any, Timeout], None]] = arm
 
-    def push(self, source: TimerList | Deadline, now: int, due: int) -> int:
-        """Give a list or an asyncio timer its place in the heap. Returns its order."""
-        heap, order = self.heap, next(self._order)
+    def push(self, entry: Entry) -> None:
+        heap = self.heap
         if len(heap) >= self._tidy_at and len(heap) >= 2 * self.referenced:
             self._tidy()
-        heappush(heap, (due, now, order, source))
-        if due < self.scheduler.alarm_due:
+        heappush(heap, entry)
+        if entry[0] < self.scheduler.alarm_due:
             self.scheduler.replan()
-        return order
 
     def next_due(self) -> int:
         """When the loop must next look at its timers."""
@@ -255,7 +252,7 @@ class Timers:
         now = self.now()
         if not heap or heap[0][0] > now or now < self._resumes_at:
             return
-        newest = next(self._order)
+        newest = next(self.order)
         postponed = []
         try:
             while heap and heap[0][0] <= now:
@@ -341,8 +338,8 @@ class Timers:
         return early or order != members.order
 
     def _open_list(self, key: object, due: int) -> TimerList:
-        members = TimerList(key, due)
-        members.order = self.push(members, self.now(), due)
+        members = TimerList(key, due, next(self.order))
+        self.push((due, self.now(), members.order, members))
         self._lists[key] = members
         return members
 
@@ -352,7 +349,7 @@ class Timers:
             return
         if not keep_place:
             members.due = members._next.due
-            members.order = next(self._order)
+            members.order = next(self.order)
         heappush(self.heap, (members.due, self._since(members, keep_place), members.order, members))
 
     def _since(self, members: TimerList, keeps_place: bool) -> int:

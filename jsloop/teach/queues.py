@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from jsloop.core.scheduler import Scheduler
 from jsloop.core.tasks import PRIORITIES
-from jsloop.core.timers import Deadline, Timeout
+from jsloop.core.timers import Deadline, Entry, Timeout
 from jsloop.teach.journal import Work
 from jsloop.teach.stopwatch import Stopwatch
 
@@ -31,11 +31,10 @@ def listen_to(scheduler: Scheduler, listener: Listener) -> None:
     def after(owner: object, method: str, hear: Callable[..., None]) -> None:
         original = getattr(owner, method)
 
-        def both(*args: Any) -> object:
+        def both(*args: Any) -> None:
             with listener.stopwatch:
-                result = original(*args)
+                original(*args)
                 hear(*args)
-            return result
 
         setattr(owner, method, both)
 
@@ -56,7 +55,8 @@ def listen_to(scheduler: Scheduler, listener: Listener) -> None:
         if queue_of(timer) == "timers":
             listener.on_queued(timer, "timers", timer.due)
 
-    def on_push(source: object, now: int, due: int) -> None:
+    def on_push(entry: Entry) -> None:
+        due, *_, source = entry
         if isinstance(source, Deadline):
             listener.on_queued(source, "timers", due)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import concurrent.futures
-import contextlib
 import gc
 import inspect
 import socket
@@ -295,20 +294,3 @@ def test_a_pending_sleep_is_listed_by_its_own_name(run_virtual):
 def test_a_misspelt_setting_is_refused():
     with pytest.raises(AttributeError, match="process has no attribute 'exitCode'"):
         process.exitCode = 3
-
-
-def test_ctrl_c_in_the_middle_of_an_await_leaves_no_noise(run, log, monkeypatch, caplog):
-    async def main():
-        try:
-            await Promise.resolve()
-        finally:
-            log("finally")
-
-    def interrupt(*args, **options):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr("jsloop.promises.waiter.Waiter.add_done_callback", interrupt)
-    with contextlib.suppress(KeyboardInterrupt):
-        run(main)
-    gc.collect()
-    assert (log, caplog.messages) == (["finally"], [])

@@ -240,9 +240,7 @@ def test_without_a_loop_the_error_says_how_to_start_one():
         map_chunked(abs, [1])
 
 
-@pytest.mark.parametrize(
-    "start", [lambda call: call, Promise.resolve], ids=["bare", "promise"]
-)
+@pytest.mark.parametrize("start", [lambda call: call, Promise.resolve], ids=["bare", "promise"])
 def test_what_a_lambda_gives_to_await_is_awaited_in_turn(run_virtual, log, start):
     async def scale(number, factor):
         await jsloop.sleep(10 - number)
