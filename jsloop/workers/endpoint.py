@@ -19,7 +19,7 @@ from jsloop.platform.emitter import EventEmitter
 from jsloop.platform.events import Event, EventHandler, EventTarget
 from jsloop.promises.promise import Promise, Resolvers
 from jsloop.workers.clone import Transferable, pack
-from jsloop.workers.parcels import Attachable, DataCloneError, Packed, unpack
+from jsloop.workers.parcels import Attachable, DataCloneError, Packed, discard, unpack
 
 MESSAGES_PER_TURN = 1000  # as in Node, so that a flood leaves room for timers
 HIGH_WATER = 256 * 1024  # bytes that `drain()` lets be under way
@@ -68,7 +68,8 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         self._failure: BaseException | None = None
         self._posted = 0  # bytes since `drain()` last asked
         self._drains: deque[tuple[Resolvers[None], Hold | None]] = deque()
-        self._is_referenced = True
+        self._is_referenced = False  # by `ref()`, and so with or without a listener
+        self._listening_holds = True  # until `unref()`
         self._hold: Hold | None = None
 
     def post_message(self, value: Any = None, transfer: Iterable[object] = ()) -> None:
@@ -77,6 +78,8 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         if self._can_post:
             self._posted += len(packed) + MESSAGE_OVERHEAD
             self._send(packed)
+        else:
+            discard([packed])
 
     def drain(self) -> Promise[None]:
         """Fulfilled once the other side has caught up with the messages, or has gone."""
@@ -89,13 +92,13 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         return resolvers.promise
 
     def ref(self) -> Self:
-        self._is_referenced = True
+        self._is_referenced = self._listening_holds = True
         self._update_hold()
         return self
 
     def unref(self) -> Self:
-        """Let the program end while this is still open."""
-        self._is_referenced = False
+        """Let the program end while this is still open, unless a first listener comes later."""
+        self._is_referenced = self._listening_holds = False
         self._update_hold()
         return self
 
@@ -103,13 +106,21 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         return self._hold is not None
 
     def __aiter__(self) -> AsyncIterator[Any]:
+        if not self._has_listener:
+            self._listening_holds = True
         return _Messages(self)
 
     def _keeps_alive(self) -> bool:
-        return self._can_receive and (self._has_listener or self._waiting > 0)
+        is_listening = self._has_listener or self._waiting > 0
+        return self._can_receive and (
+            self._is_referenced or (is_listening and self._listening_holds)
+        )
+
+    def _on_last_listener_gone(self) -> None:
+        self._is_referenced = False
 
     def _update_hold(self) -> None:
-        if self._is_referenced and not self._has_ended and self._keeps_alive():
+        if not self._has_ended and self._keeps_alive():
             self._hold = self._hold or Hold(self._scheduler, type(self).__name__, self._label())
         elif self._hold is not None:
             self._hold.release()
@@ -122,7 +133,12 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
     def _listeners_changed(self, type: Any) -> None:
         if type == "message":
             on_web = self._is_started and type in self._listeners
+            had_listener = self._has_listener
             self._has_listener = on_web or type in self._subscriptions
+            if self._has_listener and not had_listener:
+                self._listening_holds = True
+            elif had_listener and not self._has_listener:
+                self._on_last_listener_gone()
             self._sole_listener = None
             if self.listener_count(type) == 1 and type not in self._listeners:
                 (only,) = self._subscriptions[type]
@@ -225,6 +241,7 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         try:
             value = unpack(packed, opened)
         except Exception as error:
+            discard([packed])
             self._on_unreadable(error)
             return
         if self._iterators:
@@ -265,6 +282,11 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
             self._dispatch(event, scheduler)
         else:
             scheduler.call(self.dispatch_event, (event,), self._context.copy())
+
+    def _announce_close(self) -> None:
+        self._emit("close")
+        if self._in_node:
+            self._fire(Event("close"))
 
     def _live_iterators(self) -> list[_Messages]:
         return [iterator for each in self._iterators if (iterator := each()) is not None]

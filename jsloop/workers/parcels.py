@@ -6,7 +6,7 @@ import mmap
 import os
 import pickle
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeAlias
 
@@ -35,6 +35,13 @@ class Attachable:
 
     def _attachment(self) -> Attachment:
         raise DataCloneError(f"a {type(self).__name__} cannot be cloned")
+
+
+class Moved:
+    """An attachment that its sender has given up, so that nobody else can close it."""
+
+    def close(self) -> None:
+        raise NotImplementedError
 
 
 class Parcel:
@@ -83,6 +90,14 @@ def unpack(packed: Packed, opened: list[Any] | None = None) -> Any:
         return pickle.load(_Reader(packed.body))
     finally:
         _opened.reset(token)
+
+
+def discard(items: Iterable[object]) -> None:
+    """For messages that nobody will read: close the ports in them, whose peers are waiting."""
+    for parcel in [item for item in items if type(item) is Parcel]:
+        for attachment in parcel.attachments:
+            if isinstance(attachment, Moved):
+                attachment.close()
 
 
 def attached(index: int) -> Any:

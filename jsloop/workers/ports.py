@@ -8,14 +8,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from jsloop.core.scheduler import current
-from jsloop.platform.events import Event, EventHandler
+from jsloop.platform.events import EventHandler
 from jsloop.workers.clone import Transferable
 from jsloop.workers.endpoint import Endpoint, Notice
-from jsloop.workers.parcels import Attachment, DataCloneError, Packed
+from jsloop.workers.parcels import Attachment, DataCloneError, Moved, Packed, discard
 from jsloop.workers.wire import Wire
 
 
-class _End:
+class _End(Moved):
     """One end of a channel. It outlives its port when that is transferred."""
 
     def __init__(self, inbox: Iterable[Packed | Notice] = (), peer: _End | Wire | None = None):
@@ -26,6 +26,8 @@ class _End:
     def send(self, item: Packed | Notice) -> None:
         if self.peer is not None:
             self.peer.put(item)
+        else:
+            discard([item])
 
     def put(self, item: Packed | Notice) -> None:
         self.receive([item])
@@ -35,17 +37,21 @@ class _End:
             self.port._receive(items, is_polling)
         elif self.peer is not None:
             self.inbox += items
+        else:
+            discard(items)
 
     def hang_up(self) -> None:
         self.put(Notice("close"))
 
     def close(self) -> None:
         peer, self.peer, self.port = self.peer, None, None
+        unread = list(self.inbox)
         self.inbox.clear()
         if isinstance(peer, Wire):
             peer.close()
         elif peer is not None:
             peer.hang_up()
+        discard(unread)
 
     def open(self) -> MessagePort:
         return MessagePort(self)
@@ -129,9 +135,7 @@ class MessagePort(Endpoint, Transferable):
         if end is not None:
             end.close()
         self._end()
-        self._emit("close")
-        if self._in_node:
-            self._fire(Event("close"))
+        self._announce_close()
 
     def _attachment(self) -> Attachment:
         raise DataCloneError("a MessagePort cannot be copied; list it in transfer=[port]")

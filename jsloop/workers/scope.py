@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from jsloop.core.scheduler import current
 from jsloop.workers.endpoint import Endpoint, Notice
-from jsloop.workers.parcels import Packed, unpack
+from jsloop.workers.parcels import Packed, discard, unpack
 from jsloop.workers.wire import Wire
 
 
@@ -40,14 +40,16 @@ class WorkerScope(Endpoint):
     def close(self) -> None:
         """In Node mode, stop sending and receiving. In browser mode, end after this task."""
         scheduler = current()
-        if self._in_node:
-            self._can_receive = False
-            self._inbox.clear()
-            self._end()
-        else:
+        if not self._in_node:
             job = scheduler.job("close", sys.exit, 0, context=None)
             scheduler.tasks.post(job, scheduler.tasks.continuations["user-blocking"])
-            scheduler.replan()
+        elif self._can_receive:
+            self._can_receive = False
+            discard(self._inbox)
+            self._inbox.clear()
+            self._end()
+            scheduler.post_closing(scheduler.job("close", self._announce_close, context=None))
+        scheduler.replan()
 
     def __repr__(self) -> str:
         return f"<WorkerScope {self.name!r}>"
@@ -56,6 +58,8 @@ class WorkerScope(Endpoint):
         self._received += len(items)
         if self._can_receive:
             self._receive(items, is_polling)
+        else:
+            discard(items)
 
     def hang_up(self) -> None:
         """The parent has gone, and the fork server is about to end this process."""

@@ -55,6 +55,7 @@ class Worker(Endpoint):
                 f"Worker() needs a script's path or a function, not {reprlib.repr(target)}"
             )
         self.exit_code: int | None = None
+        self._is_referenced = True
         self._notices = 0  # in the inbox, where they do not wait for messages that nobody wants
         self._forced_code: int | None = None  # set by `terminate()`
         self._is_muted = False
@@ -103,8 +104,8 @@ class Worker(Endpoint):
     def _label(self) -> str:
         return self.name
 
-    def _keeps_alive(self) -> bool:
-        return True
+    def _on_last_listener_gone(self) -> None:
+        """Unlike a port, a worker stays referenced."""
 
     def _update_hold(self) -> None:
         super()._update_hold()

@@ -50,6 +50,10 @@ WORKERS = {
         "post('a'); scope.close(); setTimeout(() => { post('b'); process.exit(4) }, 5)",
         "post('a'); scope.close(); set_timeout(lambda: (post('b'), process.exit(4)), 5)",
     ),
+    "a closed scope gets one close event, later": (
+        "let code = 1; scope.on('close', () => process.exit(code)); scope.close(); code = 5",
+        "code = 1; scope.on('close', lambda: process.exit(code)); scope.close(); code = 5",
+    ),
     "terminate runs no exit listener": (
         "process.on('exit', () => post('bye')); post('stop me'); while (true);",
         "process.on('exit', lambda: post('bye')); post('stop me')\nwhile True: pass",

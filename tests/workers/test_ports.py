@@ -245,3 +245,54 @@ def test_the_tracer_sees_a_message_listener():
 
     jsloop.run(watched)
     assert ("message", on_greeting) in seen
+
+
+@in_both_modes
+@pytest.mark.parametrize("fate", ["unread", "sender closed", "receiver closed", "nested"])
+def test_a_port_in_a_dropped_message_is_closed(run, log, mode, fate):
+    async def main():
+        sender, receiver = ports()
+        moved, staying = ports()
+        staying.on("message", log).on("close", lambda: log("close"))
+        if fate == "nested":
+            inner, outer = ports()
+            inner.post_message(moved, [moved])
+            moved = outer
+        elif fate == "sender closed":
+            sender.close()
+        elif fate == "receiver closed":
+            receiver.close()
+            await jsloop.once(sender, "close")
+        sender.post_message(moved, [moved])
+        receiver.close()
+
+    run(main, mode=mode)
+    assert log == ["close"]
+
+
+def test_the_first_listener_references_a_port_and_the_last_releases_it(run):
+    def main():
+        _, port = ports()
+        steps = [
+            (port.ref, True),
+            (port.unref, False),
+            (lambda: port.on("message", print), True),
+            (port.unref, False),
+            (lambda: port.on("message", repr), False),
+            (port.ref, True),
+            (lambda: port.off("message", print), True),
+            (lambda: port.off("message", repr), False),
+        ]
+        assert [step().has_ref() for step, _ in steps] == [is_held for _, is_held in steps]
+
+    run(main)
+
+
+def test_a_referenced_port_needs_no_listener_to_keep_the_program_alive(run, log):
+    def main():
+        sender, receiver = ports()
+        receiver.ref().on("close", lambda: log("close"))
+        set_timeout(sender.close, 30).unref()
+
+    run(main, clock=jsloop.VirtualClock())
+    assert log == ["close"]

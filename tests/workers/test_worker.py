@@ -462,3 +462,41 @@ def test_workers_leave_no_descriptors_behind(run):
     for _ in range(3):
         run(main)
     assert len(os.listdir("/dev/fd")) <= before
+
+
+def test_a_port_that_is_posted_to_a_terminated_worker_is_closed(run):
+    async def main():
+        worker, channel = Worker(echo), MessageChannel()
+        worker.terminate()
+        worker.post_message(channel.port1, [channel.port1])
+        return [message async for message in channel.port2]
+
+    assert run(main) == []
+
+
+def test_a_port_that_a_closed_scope_never_read_is_closed(run):
+    async def main():
+        worker = Worker(lambda scope: (scope.close(), jsloop.set_interval(bool, 1000)))
+        channel = MessageChannel()
+        worker.post_message(channel.port1, [channel.port1])
+        assert [message async for message in channel.port2] == []
+        await worker.terminate()
+
+    run(main)
+
+
+def test_an_unreferenced_worker_is_held_while_it_has_a_later_listener(run, log):
+    def main():
+        Worker(echo).unref().once("message", log).post_message("late")
+
+    run(main)
+    assert log == ["late"]
+
+
+def test_a_worker_stays_referenced_when_its_last_listener_goes(run):
+    def main():
+        worker = Worker(echo).on("message", print).off("message", print)
+        assert worker.has_ref()
+        worker.unref()
+
+    run(main)
