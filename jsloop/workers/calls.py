@@ -12,12 +12,12 @@ import os
 import sys
 from array import array
 from collections import deque
+from collections.abc import Callable
 from contextvars import copy_context
 from inspect import isawaitable
 from typing import Any
 
-from jsloop.core.errors import STOPS, as_exception
-from jsloop.core.holds import Hold
+from jsloop.core.errors import STOPS, UnsettledError, as_exception
 from jsloop.core.scheduler import current
 from jsloop.promises.promise import Promise
 from jsloop.workers.clone import pack
@@ -63,15 +63,14 @@ class CallServer:
         self._calls: deque[Packed | Notice] = deque()
         self._seen = 0
         self._ticket = 0
-        self._is_awaiting = False
-        Hold(self._scheduler, "WorkerPool")
+        self.awaited: Promise[Any] | None = None  # the result of the call under way
         wire.listen(self._scheduler, self, stays_open=True)
         wire.put(Notice("online"))
 
     def receive(self, items: list[Packed | Notice], is_polling: bool = False) -> None:
         self._calls += items
         scheduler, calls = self._scheduler, self._calls
-        while calls and not self._is_awaiting:
+        while calls and self.awaited is None:
             call = calls.popleft()
             if isinstance(call, Notice):
                 sys.exit(0)
@@ -82,6 +81,10 @@ class CallServer:
 
     def hang_up(self) -> None:
         sys.exit(0)
+
+    def give_up(self) -> None:
+        error = UnsettledError("the call never ends: nothing in its worker is left to settle it")
+        self._finish(self.awaited, self._reject, error)
 
     def _claim(self) -> bool:
         self._seen += 1
@@ -103,10 +106,16 @@ class CallServer:
             self._answer(Failure.of(error))
             return
         if hasattr(type(result), "__await__") and isawaitable(result):
-            self._is_awaiting = True
-            Promise.resolve(result).then(self._fulfil, self._reject).then(self._resume)
+            self._await(Promise.resolve(result))
         else:
             self._fulfil(result)
+
+    def _await(self, promise: Promise[Any]) -> None:
+        self.awaited = promise
+        promise.then(
+            lambda result: self._finish(promise, self._fulfil, result),
+            lambda reason: self._finish(promise, self._reject, reason),
+        )
 
     def _fulfil(self, result: Any) -> None:
         try:
@@ -126,7 +135,10 @@ class CallServer:
         self._wire.put_all((answer,))
         self._wire.flush()
 
-    def _resume(self, _: object) -> None:
-        self._is_awaiting = False
+    def _finish(self, promise: object, answer: Callable[[Any], None], outcome: Any) -> None:
+        if promise is not self.awaited:  # it was given up, and a later call has settled it
+            return
+        answer(outcome)
+        self.awaited = None
         if self._calls:
             self._scheduler.post(self._scheduler.job("message", self.receive, [], context=None))

@@ -12,7 +12,7 @@ from jsloop.promises.promise import Promise
 from jsloop.workers.calls import MOST_AHEAD, Tickets
 from jsloop.workers.clone import pack
 from jsloop.workers.endpoint import Notice
-from jsloop.workers.errors import Failure, death
+from jsloop.workers.errors import Failure, WorkerError, death
 from jsloop.workers.parcels import Attachable, DataCloneError, Packed, unpack
 from jsloop.workers.process import WorkerProcess
 
@@ -124,10 +124,12 @@ class Crew:
         self._alive.discard(member)
         if not member.process.is_online and member.calls:
             culprit = member.calls[0]  # or a worker that cannot start would be tried for ever
-            self.settle(culprit, False, member.failure or death(code, "while it was starting"))
+            self.settle(
+                culprit, False, member.failure or member.death(code, "while it was starting")
+            )
         self._take_back(member)
         for call in member.calls:
-            self.settle(call, False, member.failure or death(code, "during this call"))
+            self.settle(call, False, member.death(code, "during this call"))
         if member.failure is not None and not member.calls and member.process.is_online:
             self.scheduler.fail(member.failure)
         member.calls.clear()
@@ -203,6 +205,13 @@ class _Member:
             call.handle = self
             works.append(call.work)
         self.process.wire.put_all(works)
+
+    def death(self, code: int, when: str) -> WorkerError:
+        if self.failure is not None:
+            when += f", of an uncaught {self.failure!r} that this or an earlier call left behind"
+        error = death(code, self.process.was_killed, when)
+        error.__cause__ = self.failure
+        return error
 
     def _receive(self, items: list[Packed | Failure | Notice], is_polling: bool = False) -> None:
         current()  # on a loop that is not ours, a reader has to wake the scheduler

@@ -52,8 +52,8 @@ class Failure(NamedTuple):
         return error
 
 
-def death(exit_code: int, when: str = "") -> WorkerError:
-    if exit_code < 0:
+def death(exit_code: int, was_killed: bool, when: str = "") -> WorkerError:
+    if was_killed:
         how = f"was ended by signal {-exit_code} ({signal.strsignal(-exit_code)})"
     else:
         how = f"exited with code {exit_code}"

@@ -17,6 +17,7 @@ from typing import Any
 
 from jsloop.core.callbacks import arity
 from jsloop.core.errors import UnsettledError
+from jsloop.core.process import HANDLER_FAILED
 from jsloop.core.scheduler import current
 from jsloop.program import Program, exit_code_of, start_program
 from jsloop.script import Script, UsageError
@@ -25,10 +26,11 @@ from jsloop.workers.calls import CallServer
 from jsloop.workers.descriptors import Descriptor
 from jsloop.workers.endpoint import Notice
 from jsloop.workers.errors import Failure
+from jsloop.workers.lifetimes import PoolLifetime, RestReporter
 from jsloop.workers.output import forward_output
 from jsloop.workers.parcels import unpack
 from jsloop.workers.process import Assignment, Start
-from jsloop.workers.scope import WorkerScope, worker_scope
+from jsloop.workers.scope import WorkerScope
 from jsloop.workers.wire import Wire, backlogged
 
 
@@ -51,6 +53,7 @@ class _Life:
         self._start = start
         self._early = early
         self._is_script = False
+        self._program: Program
         self._options: dict[str, Any] = {"mode": start.mode, "backend": start.backend}
 
     def run(self) -> int:
@@ -63,7 +66,7 @@ class _Life:
         program = None
         try:
             _take_on_surroundings(self._start)
-            program = self._make_program()
+            program = self._program = self._make_program()
             program.run()
             code = program.exit_code
         except SystemExit as stop:
@@ -72,10 +75,15 @@ class _Life:
             code = exit_code_of(stop)
         except BaseException as error:
             code = (program and program.exit_code) or 1
+            if code == HANDLER_FAILED:  # Node has this code for its main thread only
+                code = 1
             if code == 1 or not isinstance(error, UnsettledError):
                 self._wire.put(Notice("fatal", Failure.of(error)))
+        status = code & 0xFF  # all that the system passes on
+        if status != code:
+            self._wire.put(Notice("exit code", code))
         _hand_over()
-        return code
+        return status
 
     def _make_program(self) -> Program:
         program = Program(self._load(), is_script=True, **self._options)
@@ -85,7 +93,7 @@ class _Life:
 
     def _watched(self, program: Program) -> Program:
         if isinstance(self._start.work, Assignment) and self._start.work.reports_rest:
-            program.loop.call_soon(_RestReporter, program, self._wire)
+            program.loop.call_soon(RestReporter, program, self._wire)
         return program
 
     def _inner_program(self, main: Any, args: tuple[Any, ...], **options: Any) -> Any:
@@ -102,7 +110,7 @@ class _Life:
     def _load(self) -> Callable[[], object]:
         work = self._start.work
         if isinstance(work, Descriptor):
-            return lambda: CallServer(self._wire, work).receive(self._early)
+            return functools.partial(self._serve_calls, work)
         if isinstance(work.target, str):
             try:
                 script = Script(work.target)
@@ -115,6 +123,11 @@ class _Life:
             sys.path += [entry for entry in path if entry not in sys.path]
             return functools.partial(self._begin, work, lambda: script.start(code))
         return functools.partial(self._begin, work, unpack(work.target))
+
+    def _serve_calls(self, tickets: Descriptor) -> None:
+        server = CallServer(self._wire, tickets)
+        PoolLifetime(self._program, server)
+        server.receive(self._early)
 
     def _begin(self, work: Assignment, target: Callable[..., object]) -> object:
         scope = WorkerScope(self._wire, self._start.name, work.data)
@@ -131,27 +144,6 @@ class _Life:
             traceback.print_exception(error)
         else:
             self._wire.put(Notice("error", Failure.of(error)))
-
-
-class _RestReporter:
-    """Tells a parent on virtual time when this worker only waits for messages."""
-
-    def __init__(self, program: Program, wire: Wire) -> None:
-        self._program = program
-        self._wire = wire
-        self._reported = -1
-        self.is_alive, self.on_stop = program.is_alive, program.on_stop
-        program.scheduler.lifetime = self
-
-    def on_quiet(self) -> bool:
-        if self._program.on_quiet():
-            return True
-        scheduler, scope = self._program.scheduler, worker_scope()
-        is_busy = scheduler.timers.referenced or scheduler.in_flight or scheduler.frames.requests
-        if scope and scope._received != self._reported and not is_busy and self.is_alive():
-            self._reported = scope._received
-            self._wire.put(Notice("resting", self._reported))
-        return False
 
 
 def _take_on_surroundings(start: Start) -> None:

@@ -74,17 +74,25 @@ class Mapping:
 
 
 def run_chunk(fn: Callable[[Any], Any], items: list[Any]) -> Any:
-    """The results and the time they took; or, for an async function, a coroutine of those."""
+    """The results and the time they took, or a coroutine of those if `fn` gives an awaitable."""
     began = perf_counter()
-    first = fn(items[0])
-    if isawaitable(first):
-        return _finish_chunk(fn, items, first, began)
-    # Not `map`, which would take a `StopIteration` from `fn` for the end of the items.
-    return [first, *[fn(item) for item in items[1:]]], perf_counter() - began
+    results: list[Any] = []
+    plain_types = set()  # `isawaitable` costs more than a small `fn`
+    for item in items:
+        result = fn(item)
+        if type(result) not in plain_types:
+            if isawaitable(result):
+                return _finish_chunk(fn, items, results, result, began)
+            plain_types.add(type(result))
+        results.append(result)
+    return results, perf_counter() - began
 
 
-async def _finish_chunk(fn: Any, items: list[Any], first: Any, began: float) -> Any:
-    results = [await first]
-    for item in items[1:]:
-        results.append(await fn(item))
+async def _finish_chunk(
+    fn: Callable[[Any], Any], items: list[Any], results: list[Any], pending: Any, began: float
+) -> Any:
+    results.append(await pending)
+    for item in items[len(results) :]:
+        result = fn(item)
+        results.append(await result if isawaitable(result) else result)
     return results, perf_counter() - began

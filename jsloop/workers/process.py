@@ -66,7 +66,9 @@ class WorkerProcess:
         self._scheduler = scheduler
         self._owner = owner
         self._reports = b""
+        self._wide_code: int | None = None  # an exit code that does not fit into a byte
         self.is_online = False
+        self.was_killed = False  # by the signal that its negative exit code names
         backend = getattr(scheduler.loop, "backend", None)
         surroundings = (os.getcwd(), dict(os.environ), sys.path, sys.argv)
         start = Start(work, name, scheduler.mode.name, backend, *surroundings)
@@ -101,6 +103,9 @@ class WorkerProcess:
 
     def _is_news(self, notice: Notice) -> bool:
         self.is_online = self.is_online or notice.kind == "online"
+        if notice.kind == "exit code":
+            self._wide_code = notice.value
+            return False
         if notice.kind not in ("stdout", "stderr"):
             return True
         if (stream := getattr(sys, notice.kind)) is not None:
@@ -125,6 +130,9 @@ class WorkerProcess:
             self.wire.catch_up()
         finally:
             code = self._close()
+            self.was_killed = code < 0
+            if self._wide_code is not None and not self.was_killed:
+                code = self._wide_code
             if self.pid is None:
                 error = WorkerError("the worker's process could not be started")
                 self._owner._receive([Notice("fatal", Failure.of(error))])

@@ -159,7 +159,7 @@ class Worker(Endpoint):
         self._notices = len(ending)
 
     def _on_exit(self, code: int) -> None:
-        if self._forced_code == 0 or (self._forced_code and code < 0):
+        if self._forced_code == 0 or (self._forced_code and self._process.was_killed):
             code = self._forced_code
         super()._receive([Notice("exit", code)])
 
@@ -191,8 +191,8 @@ class Worker(Endpoint):
     def _finish(self, code: int) -> None:
         self.exit_code = code
         self._stop_posting()
-        if code < 0 and self._failure is None:
-            self._failure = death(code)
+        if self._process.was_killed and self._forced_code is None and self._failure is None:
+            self._failure = death(code, was_killed=True)
         self._emit("exit", code)
         self._end()
         self._exited.resolve(code)

@@ -54,6 +54,11 @@ WORKERS = {
         "let code = 1; scope.on('close', () => process.exit(code)); scope.close(); code = 5",
         "code = 1; scope.on('close', lambda: process.exit(code)); scope.close(); code = 5",
     ),
+    "an exit code beyond a byte": ("process.exit(256)", "process.exit(256)"),
+    "its own error handler fails": (
+        "process.on('uncaughtException', () => { throw Error() }); throw Error()",
+        "process.on('uncaught_exception', lambda: 1 / 0); 1 / 0",
+    ),
     "terminate runs no exit listener": (
         "process.on('exit', () => post('bye')); post('stop me'); while (true);",
         "process.on('exit', lambda: post('bye')); post('stop me')\nwhile True: pass",

@@ -358,3 +358,60 @@ def test_an_abort_cancels_what_an_executor_has_not_begun(with_pool, log):
         assert with_pool(main, executor=executor) == ["enough"] * 2
         release.set()
     assert log == []
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_map_awaits_whichever_results_are_awaitable(with_pool, first):
+    def sometimes_later(number):
+        return (double, double_later, lambda n: Promise.resolve(2 * n))[number % 3](number)
+
+    doubled = with_pool(lambda pool: pool.map(sometimes_later, range(first, 20), chunk_size=6))
+    assert doubled == list(range(2 * first, 40, 2))
+
+
+@in_both_modes
+def test_a_call_that_nothing_can_settle_is_rejected_and_its_worker_goes_on(with_pool, mode):
+    async def never():
+        await Promise(lambda resolve: None)
+
+    def park():
+        return Promise(lambda resolve: setattr(sys, "parked", resolve))
+
+    async def main(pool):
+        outcomes = await Promise.all_settled([pool.run(never), pool.run(park)])
+        assert [type(each.reason) for each in outcomes] == [jsloop.UnsettledError] * 2
+        return await pool.run(lambda: (sys.parked("stale"), jsloop.sleep(1, "fresh"))[1])
+
+    assert with_pool(main, size=1, mode=mode) == "fresh"
+
+
+@in_both_modes
+def test_a_call_waits_for_a_thread_or_an_unreferenced_timer(with_pool, mode):
+    async def main(pool):
+        settlers = [
+            lambda resolve: jsloop.set_timeout(resolve, 20, "timer").unref(),
+            lambda resolve: threading.Timer(0.02, resolve, ["thread"]).start(),
+        ]
+        assert await pool.map(Promise, settlers) == ["timer", "thread"]
+        with pytest.raises(jsloop.UnsettledError):
+            await pool.run(Promise, lambda resolve: threading.Timer(0.02, id, [resolve]).start())
+
+    with_pool(main, size=1, mode=mode)
+
+
+def test_an_error_that_an_earlier_call_left_is_only_the_cause_of_a_later_rejection(with_pool):
+    def leave_a_trap(flags):
+        jsloop.set_interval(lambda: flags.buffer[0] and 1 / 0, 1)
+
+    def spring_it(flags):
+        flags.buffer[0] = 1
+        return jsloop.sleep(600_000)
+
+    async def main(pool):
+        flags = SharedArrayBuffer(1)
+        await pool.run(leave_a_trap, flags)
+        with pytest.raises(WorkerError, match="earlier call") as caught:
+            await pool.run(spring_it, flags)
+        assert (caught.value.exit_code, type(caught.value.__cause__)) == (1, ZeroDivisionError)
+
+    with_pool(main, size=1)

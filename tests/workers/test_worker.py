@@ -500,3 +500,11 @@ def test_a_worker_stays_referenced_when_its_last_listener_goes(run):
         worker.unref()
 
     run(main)
+
+
+def test_a_negative_exit_code_is_not_taken_for_a_signal(run):
+    async def main():
+        worker = Worker(lambda: sys.exit(-1))
+        return [message async for message in worker], await worker.exited
+
+    assert run(main) == ([], -1)
