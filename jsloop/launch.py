@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import asyncio
 import contextvars
+import re
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from types import CodeType
@@ -17,6 +19,11 @@ from jsloop.program import Program, start_program
 from jsloop.script import Script
 
 _STARTERS = ("jsloop", "asyncio")
+_SECOND_LOOP = re.compile("(?i)already running|another loop is running|from a running event loop")
+_ONE_LOOP = (
+    "Under `jsloop run` a loop is running already. Write `await main()` at the top level, "
+    "or start with `jsloop.run(main)` or `asyncio.run(main())`."
+)
 
 
 class Launch:
@@ -35,11 +42,17 @@ class Launch:
         self._prepare = prepare
         given: dict[str, Any] = {"mode": mode, "backend": backend, "clock": clock}
         self._options = {name: value for name, value in given.items() if value is not None}
+        self._thread = threading.get_ident()
         self.program: Program | None = None
 
     def run(self, script: Script, code: CodeType) -> None:
         if not _starts_its_own_loop(script.source):
-            self._start(script.start, (code,), is_script=True).run()
+            try:
+                self._start(script.start, (code,), is_script=True).run()
+            except RuntimeError as error:
+                if _SECOND_LOOP.search(str(error)):
+                    error.add_note(_ONE_LOOP)
+                raise
             return
         context = contextvars.copy_context()
         context.run(start_program.set, self._start)
@@ -50,6 +63,8 @@ class Launch:
             asyncio.run = asyncio_run
 
     def _start(self, main: Any, args: tuple[Any, ...], **options: Any) -> Program:
+        if threading.get_ident() != self._thread:  # such a loop is not the script's
+            return Program(main, args, **options)
         self.program = Program(main, args, **options | self._options)
         self._prepare(self.program)
         return self.program

@@ -20,15 +20,15 @@ from jsloop.core.modes import ModeName
 from jsloop.core.origins import hide_our_frames, is_ours
 from jsloop.core.process import HANDLER_FAILED
 from jsloop.core.resources import has_own_work, waiting_tasks, waits_on_asyncio
-from jsloop.core.scheduler import Scheduler, running, scheduler_of
-from jsloop.core.threads import RealAlarm, other_threads
+from jsloop.core.scheduler import running, scheduler_of
+from jsloop.core.threads import THREAD_CHECK, RealAlarm, other_threads
+from jsloop.core.unwinding import Unwinding
 from jsloop.promises.cell import Cell, Resolver
 from jsloop.promises.promise import Promise
 
 T = TypeVar("T")
 
 UNSETTLED = 13  # Node's exit code for a top-level await that never ends
-THREAD_CHECK = 0.05  # seconds between looks at whether other threads have ended
 
 
 @overload
@@ -96,6 +96,7 @@ class Program:
         self._has_ended = False
         self._witness: asyncio.Task[Any] | None = None
         self._trusts_threads = False
+        self._unwinding = Unwinding(self.scheduler)
 
     def run(self) -> Any:
         self.scheduler.lifetime = self
@@ -112,7 +113,10 @@ class Program:
                     self.failure = self.scheduler.ended_by = stop
             if not self._has_ended:
                 self._stop_early()
-            _Shutdown(self.scheduler).run(is_in_a_hurry=self.failure is not None)
+            self._unwinding.finish(self._task, is_in_a_hurry=self.failure is not None)
+        except KeyboardInterrupt as interrupt:  # during a clean-up, which must not hide its cause
+            interrupt.__context__ = interrupt.__context__ or self.failure
+            raise
         finally:
             self.loop.close()
         if self.failure is not None:
@@ -151,23 +155,19 @@ class Program:
         process.report(error)
 
     def is_alive(self) -> bool:
-        scheduler = self.scheduler
-        if scheduler.host_busy or has_own_work(scheduler):
+        if self._is_plainly_alive():
             return True
-        # Looking through all tasks is slow, so the last one found waiting is asked first.
-        if self._witness is not None and waits_on_asyncio(self._witness):
-            return True
-        if next(scheduler.host.open_resources(), None):
-            return True
-        self._witness = next(waiting_tasks(scheduler), None)
+        self._witness = next(waiting_tasks(self.scheduler), None)
         return self._witness is not None
 
     def on_quiet(self) -> bool:
-        if self._has_ended or self.is_alive():
-            return False
         scheduler = self.scheduler
+        if self._has_ended or self._is_plainly_alive() or self._main_has_hope() or self.is_alive():
+            return False
+        if not (self._task.done() or self._trusts_threads) and other_threads():
+            self._trusts_threads = _a_promise_may_be_resolved()
         # In this order: a thread may hand over its last result while we look at the threads.
-        if not self._task.done() and (self._may_yet_wake_main() or scheduler.host_busy):
+        if not self._task.done() and (self._main_has_hope() or scheduler.host_busy):
             return False
         if scheduler.process.emit("before_exit", scheduler.process.exit_code or 0):
             scheduler.checkpoint()
@@ -186,17 +186,26 @@ class Program:
         else:
             self._end(exit_code_of(stop), stop)
 
-    def _may_yet_wake_main(self) -> bool:
-        """Main awaits a promise, and nothing keeps the loop alive. Is there hope?"""
+    def _is_plainly_alive(self) -> bool:
+        """Looking through all tasks is slow, so this asks only the last one found waiting."""
+        scheduler = self.scheduler
+        if scheduler.host_busy or has_own_work(scheduler):
+            return True
+        if self._witness is not None and waits_on_asyncio(self._witness):
+            return True
+        return next(scheduler.host.open_resources(), None) is not None
+
+    def _main_has_hope(self) -> bool:
+        """Whether main waits, and something that keeps nothing alive may yet wake it."""
+        if self._task.done():
+            return False
         is_node_script = self._is_script and self.scheduler.mode.name == "node"
         if not is_node_script and self.scheduler.timers.next_due() != NEVER:
             return True  # an unref'd timer, such as that of `AbortSignal.timeout`
-        if not other_threads():
+        if not (self._trusts_threads and other_threads()):
             return False
-        self._trusts_threads = self._trusts_threads or _a_promise_may_be_resolved()
-        if self._trusts_threads:
-            self.scheduler.service(RealAlarm).set(THREAD_CHECK)
-        return self._trusts_threads
+        self.scheduler.service(RealAlarm).set(THREAD_CHECK)
+        return True
 
     def _unsettled(self) -> UnsettledError:
         coroutine: Any = self._task.get_coro()
@@ -211,7 +220,7 @@ class Program:
         self._end(0, None) if self._task.done() else self._end(1, unfinished)
 
     def _end(self, code: int, failure: BaseException | None, is_natural: bool = False) -> None:
-        """Tell the `exit` listeners, drop JavaScript's pending work, and cancel every task."""
+        """Tell the `exit` listeners, drop JavaScript's pending work, and cancel the tasks."""
         if self._has_ended:
             return
         self._has_ended, self.exit_code, self.failure = True, code, failure
@@ -231,8 +240,9 @@ class Program:
             scheduler.drop_everything()
             scheduler.is_closing = True
             scheduler.process.errors_are_fatal = False
-            for task in asyncio.all_tasks(self.loop):
-                task.cancel()
+            # As under `asyncio.run`, Ctrl-C lets main wind up the tasks that it has started.
+            main_first = isinstance(failure, KeyboardInterrupt) and not self._task.done()
+            self._unwinding.cancel([self._task] if main_first else asyncio.all_tasks(self.loop))
 
     def _emit_exit(self, is_natural: bool) -> None:
         scheduler = self.scheduler
@@ -245,46 +255,6 @@ class Program:
 
 # How `run` makes its program. The command line steps in here for a script that calls `run` itself.
 start_program: ContextVar[Callable[..., Program]] = ContextVar("start_program", default=Program)
-
-
-class _Shutdown:
-    """Lets the cancelled tasks run their `finally` blocks, then closes what asyncio.run closes."""
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._is_unwound = False
-
-    def run(self, is_in_a_hurry: bool) -> None:
-        scheduler, loop = self._scheduler, self._scheduler.loop
-        tasks = asyncio.all_tasks(loop)
-        scheduler.lifetime = self
-        while not self._is_unwound:  # after Ctrl-C, an earlier `stop` may still be queued
-            loop.run_forever()
-        scheduler.lifetime = None
-        for task in tasks:
-            if not task.done() and isinstance(scheduler.ended_by, KeyboardInterrupt):
-                # Ctrl-C can land between a task's pause and the arranging of its wake-up.
-                task._log_destroy_pending = False  # type: ignore[attr-defined]
-            elif task.done() and not task.cancelled() and (error := task.exception()):
-                message = "Unhandled exception in a task during shutdown"
-                loop.call_exception_handler({"message": message, "exception": error, "task": task})
-        loop.run_until_complete(loop.shutdown_asyncgens())
-        if not is_in_a_hurry:
-            loop.run_until_complete(loop.shutdown_default_executor())
-
-    def is_alive(self) -> bool:
-        scheduler = self._scheduler
-        tasks = asyncio.all_tasks(scheduler.loop)
-        return any(map(waits_on_asyncio, tasks)) or bool(tasks and has_own_work(scheduler))
-
-    def on_quiet(self) -> bool:
-        if not (self._is_unwound or self.is_alive()):
-            self._is_unwound = True
-            self._scheduler.loop.stop()
-        return False
-
-    def on_stop(self, stop: BaseException) -> None:
-        pass
 
 
 def exit_code_of(stop: BaseException) -> int:
@@ -302,7 +272,7 @@ def _a_promise_may_be_resolved() -> bool:
 
 
 def _is_open_to_threads(each: object) -> bool:
-    """A `resolve` that is unused, or a promise that follows a bare future, as of `wrap_future`."""
+    """A `resolve` that is unused, or a promise that follows a bare future."""
     if type(each) is Resolver:
         return hasattr(each, "promise")
     return issubclass(type(each), Cell) and type(getattr(each, "_source", None)) is asyncio.Future

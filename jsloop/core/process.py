@@ -38,7 +38,10 @@ class ProcessEvents:
     def listeners(self, event: str) -> list[Listener]:
         if event not in self._listeners:
             known = ", ".join(map(repr, self._listeners))
-            raise ValueError(f"process has no event {event!r}; its events are {known}")
+            message = f"process has no event {event!r}; its events are {known}"
+            if str(event).startswith("SIG"):
+                message += f". For a signal, use loop.add_signal_handler(signal.{event}, fn)"
+            raise ValueError(message)
         return self._listeners[event]
 
     def add(self, event: str, callback: Callback, once: bool) -> None:

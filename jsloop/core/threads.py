@@ -7,6 +7,8 @@ import time
 
 from jsloop.core.scheduler import Scheduler
 
+THREAD_CHECK = 0.05  # seconds between looks at whether other threads have ended
+
 # These only ever act on work that a `Hold` accounts for. Threads that jsloop starts say so.
 _ACCOUNTED_FOR = ("asyncio_", "uvloop_", "jsloop")
 

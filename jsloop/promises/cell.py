@@ -14,18 +14,17 @@ from contextvars import copy_context
 from types import CoroutineType, FunctionType, TracebackType
 from typing import Any, Protocol, Self
 
-from jsloop.core.callbacks import Callback, arity
+from jsloop.core.callbacks import Callback, arity, name_of
 from jsloop.core.errors import STOPS, RejectionError
 from jsloop.core.holds import Hold
 from jsloop.core.origins import RunContext, note_origin
 from jsloop.core.scheduler import Scheduler, current, running
+from jsloop.promises.unheard import Unheard
 
 PENDING, FULFILLED, REJECTED = range(3)
-UNHANDLED, HANDLED, REPORTED, EXPECTED = range(4)
+UNHANDLED, HANDLED, EXPECTED, REPORTED, ABANDONED = range(5)
 
-_NEVER_THENABLE = frozenset(
-    {type(None), bool, int, float, str, bytes, list, tuple, dict, set, type}
-)
+NEVER_THENABLE = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, set, type})
 
 
 class Reaction(Protocol):
@@ -59,8 +58,8 @@ class Cell:
         return self
 
     def _subscribe(self, reaction: Reaction, scheduler: Scheduler) -> None:
-        if self._handled == REPORTED and scheduler is self._scheduler:
-            scheduler.process.note_late_handler(self)
+        if self._handled >= REPORTED:
+            self._note_late_handler(scheduler)
         self._handled = HANDLED
         if self._state:
             reaction._source = self
@@ -79,6 +78,18 @@ class Cell:
             self._reactions = None
         elif type(self._reactions) is dict:
             self._reactions.pop(reaction, None)
+
+    def _abandon(self, waiter: Reaction) -> None:
+        """A task has stopped waiting, as after a timeout."""
+        self._unsubscribe(waiter)
+        if not (self._state or self._reactions or self._scheduler.is_closing):
+            self._handled = ABANDONED
+
+    def _note_late_handler(self, scheduler: Scheduler) -> None:
+        if self._handled == REPORTED and scheduler is self._scheduler:
+            scheduler.process.note_late_handler(self)
+        elif isinstance(unheard := getattr(self, "_source", None), Unheard):
+            unheard.dismiss()
 
     def _settle(self, state: int, value: Any) -> None:
         self._value = value
@@ -116,7 +127,7 @@ class Cell:
         except BaseException as error:
             self._fail(error, context)
             return
-        if type(result) in _NEVER_THENABLE:
+        if type(result) in NEVER_THENABLE:
             self._settle(FULFILLED, result)
         else:
             self._resolve(result, context)
@@ -129,7 +140,7 @@ class Cell:
         self._settle(REJECTED, reason_of(error))
 
     def _resolve(self, value: Any, context: RunContext | None = None) -> None:
-        if type(value) in _NEVER_THENABLE:
+        if type(value) in NEVER_THENABLE:
             self._settle(FULFILLED, value)
         elif value is self:
             self._settle(REJECTED, TypeError("a promise cannot be resolved with itself"))
@@ -166,6 +177,8 @@ class Cell:
             self._take_outcome(future)
         elif isinstance(future, asyncio.Future) and future.get_loop() is scheduler.loop:
             self._source = future  # a task is kept by whoever waits for it
+            if _stands_for_a_thread(future):
+                future.add_done_callback(Hold(scheduler, "future").release)
             future.add_done_callback(self._take_outcome)
         else:
             hold = Hold(scheduler, "future", in_flight=True)
@@ -212,6 +225,8 @@ class Cell:
         elif self._handled == UNHANDLED:
             self._handled = REPORTED
             scheduler.process.report_rejection(self._value, self)
+        elif self._handled == ABANDONED:
+            self._source = Unheard(scheduler.loop, self._value)
 
     def _report_handled(self) -> None:
         self._scheduler.process.emit("rejection_handled", self)
@@ -220,6 +235,12 @@ class Cell:
 def is_plain(promise: Cell) -> bool:
     """False for a subclass of `Promise`, which is adopted as any other thenable is."""
     return type(promise).__base__ is Cell
+
+
+def _stands_for_a_thread(future: Any) -> bool:
+    """Whether it is from `asyncio.wrap_future`, which only the callback that this adds shows."""
+    callbacks = (type(future) is asyncio.Future and future._callbacks) or ()
+    return len(callbacks) > 0 and name_of(callbacks[0][0]) == "_call_check_cancel"
 
 
 def reason_of(error: BaseException) -> Any:
@@ -242,7 +263,7 @@ class Resolver:
         except AttributeError:
             return
         scheduler = promise._scheduler
-        if _state == FULFILLED and type(value) not in _NEVER_THENABLE:
+        if _state == FULFILLED and type(value) not in NEVER_THENABLE:
             scheduler.call_from_any_thread(promise._resolve, value)
         elif running.scheduler is scheduler:
             promise._settle(_state, value)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import functools
 import reprlib
-from collections.abc import Callable, Coroutine, Generator, Iterable
+import weakref
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
 from concurrent.futures import Future
 from contextvars import copy_context
 from types import CoroutineType
@@ -30,6 +31,7 @@ from jsloop.promises import combinators
 from jsloop.promises.cell import (
     EXPECTED,
     FULFILLED,
+    NEVER_THENABLE,
     PENDING,
     REJECTED,
     UNHANDLED,
@@ -198,8 +200,8 @@ class Promise(Cell, Generic[T_co]):
         if type(value) is cls:
             return value
         scheduler = running.scheduler or wake_current()
-        if type(value) is CoroutineType and cls is Promise:
-            return start_coroutine(scheduler, value, copy_context())
+        if cls is Promise and type(value) not in NEVER_THENABLE and isinstance(value, Awaitable):
+            return _of_awaitable(scheduler, value)
         promise = cls._pending(scheduler)
         promise._resolve(value)
         return promise
@@ -335,6 +337,31 @@ async def _drive(coroutine: Coroutine[Any, Any, Any], promise: Cell, origin: Run
     finally:
         scheduler.async_calls.discard(task)
         del task  # a traceback holds this frame, and need not hold the task as well
+
+
+def _of_awaitable(scheduler: Scheduler, value: Any) -> Promise[Any]:
+    if type(value) is CoroutineType:
+        return start_coroutine(scheduler, value, copy_context())
+    is_future = isinstance(value, asyncio.Future)
+    if not (is_future or hasattr(type(value), "then")):
+        return start_coroutine(scheduler, _awaiting(value), copy_context())
+    # One promise for each future, or races against a lasting task would pile up callbacks on it.
+    adopters = scheduler.service(_adopters)
+    promise = adopters.get(id(value))
+    if promise is None or getattr(promise, "_source", None) is not value:
+        promise = Promise._pending(scheduler)
+        promise._resolve(value)
+        if is_future:
+            adopters[id(value)] = promise
+    return promise
+
+
+def _adopters(scheduler: Scheduler) -> weakref.WeakValueDictionary[int, Promise[Any]]:
+    return weakref.WeakValueDictionary()
+
+
+async def _awaiting(awaitable: Awaitable[T]) -> T:
+    return await awaitable
 
 
 def _hold_again(task: asyncio.Task[Any] | None, scheduler: Scheduler) -> None:

@@ -51,7 +51,7 @@ class Waiter:
         if wake is None:
             return False
         self.wake = None
-        self.promise._unsubscribe(self)
+        self.promise._abandon(self)
         cancelled = self._loop.create_future()
         cancelled.cancel(msg)
         context = getattr(self.context, "context", self.context)

@@ -178,3 +178,18 @@ def test_exiting_from_a_plain_task_while_a_thread_works_is_quiet(run_script, bac
     """
     result = run_script(source, "--backend", backend)
     assert (result.returncode, result.stderr) == (5, "")
+
+
+def test_a_script_that_starts_a_second_loop_is_told_what_to_do(run_script):
+    result = run_script("import asyncio\nasyncio.Runner().run(asyncio.sleep(0))")
+    assert result.returncode == 1 and "Write `await main()` at the top level" in result.stderr
+
+
+def test_a_loop_in_another_thread_does_not_get_the_scripts_options(run_script):
+    source = """
+        import asyncio
+        async def main():
+            print(await asyncio.to_thread(asyncio.run, asyncio.sleep(0, "inner")))
+        asyncio.run(main())
+    """
+    assert run_script(source, "--virtual-time").stdout == "inner\n"

@@ -294,3 +294,28 @@ def test_a_pending_sleep_is_listed_by_its_own_name(run_virtual):
 def test_a_misspelt_setting_is_refused():
     with pytest.raises(AttributeError, match="process has no attribute 'exitCode'"):
         process.exitCode = 3
+
+
+def test_an_adopted_future_of_a_thread_keeps_the_program_alive(run, log):
+    def main():
+        job = concurrent.futures.Future()
+        threading.Timer(0.02, job.set_result, ["done"]).start()
+        Promise.resolve(asyncio.wrap_future(job)).then(log)
+
+    run(main)
+    assert log == ["done"]
+
+
+def test_parked_tasks_are_not_gone_through_at_each_pause(run_virtual, log, monkeypatch):
+    async def main():
+        gate = Promise.with_resolvers()
+        parked = [asyncio.ensure_future(gate.promise) for _ in range(100)]
+        for _ in range(100):
+            await jsloop.sleep(1, ref=False)
+        gate.resolve()
+        await asyncio.gather(*parked)
+
+    plain = jsloop.core.resources.waits_on_asyncio
+    monkeypatch.setattr("jsloop.core.resources.waits_on_asyncio", lambda it: log(it) or plain(it))
+    run_virtual(main)
+    assert len(log) < 1000

@@ -246,3 +246,47 @@ class DotDict(dict):
 @pytest.mark.parametrize("value", [Mock(), DotDict()], ids=["mock", "dot dict"])
 def test_an_object_that_answers_to_any_name_is_no_thenable(run, value):
     assert run(lambda: Promise.resolve().then(Mock(return_value=value))) is value
+
+
+@pytest.mark.parametrize("is_awaited_later", [False, True])
+def test_an_error_after_a_timeout_is_logged_unless_someone_asks(
+    run_virtual, caplog, is_awaited_later
+):
+    async def main():
+        saving = sleep(50).then(lambda: 1 / 0)
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(saving, 0.01)
+        await sleep(100)
+        if is_awaited_later:
+            await saving.catch(bool)
+
+    run_virtual(main)
+    gc.collect()
+    logged = [record.exc_info[0] for record in caplog.records]
+    assert logged == ([] if is_awaited_later else [ZeroDivisionError])
+
+
+def test_an_awaitable_is_awaited_as_an_input_but_not_as_a_result(run):
+    class Connection:
+        opened = 0
+
+        def __await__(self):
+            yield from asyncio.sleep(0).__await__()
+            self.opened += 1
+            return self
+
+    [connection] = run(lambda: Promise.all([Connection()]))
+    assert connection.opened == 1
+    assert run(lambda: Promise.resolve().then(lambda: connection)).opened == 1
+
+
+def test_races_against_a_lasting_future_leave_one_callback_on_it(run):
+    async def main():
+        lasting = asyncio.get_running_loop().create_future()
+        for number in range(50):
+            assert await Promise.race([lasting, number]) == number
+        count = len(lasting._callbacks)
+        lasting.set_result("stop")
+        return count, await Promise.race([lasting])
+
+    assert run(main) == (1, "stop")
