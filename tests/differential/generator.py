@@ -91,7 +91,7 @@ FAMILIES = {
     ),
 }
 
-_ADD_LISTENERS = {"listen", "listen_once", "listen_until", "on_abort", "set_priority"}
+_ADD_LISTENERS = {"listen", "listen_once", "listen_until", "on_abort", "on_close", "set_priority"}
 _QUEUE_ONLY_TASKS = {"timeout", "immediate", "log"}
 
 
@@ -202,7 +202,7 @@ class Writer:
             case "on_message":
                 return [kind, self.port(), self.function(place, takes_value=True)]
             case "on_close":
-                return [kind, self.port(), self.function(place)]
+                return [kind, self.port(), self.function(listening)]
             case "send" | "close":
                 return [kind, self.port()]
             case "abort" if "sleep_until" in self._family.promises:

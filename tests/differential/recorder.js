@@ -16,7 +16,10 @@ function startRecording(job, spin, globals) {
     recording.lastAt = performance.now();
   }
   const main = new Function(...Object.keys(globals), `${job.js}; return main`);
-  main(...Object.values(globals))(log, spin);
+  main(...Object.values(globals))(log, milliseconds => {
+    spin(milliseconds);
+    recording.lastAt = performance.now(); // the timers that follow start this late
+  });
   return recording;
 }
 
