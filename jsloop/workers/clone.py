@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from jsloop.promises.cell import Cell
 from jsloop.workers.definitions import CachedFunction, define, is_importable, load
+from jsloop.workers.exceptions import reduce_error
 from jsloop.workers.parcels import (
     LARGE,
     PROTOCOL,
@@ -21,6 +22,7 @@ from jsloop.workers.parcels import (
     unpack,
     wrap,
 )
+from jsloop.workers.views import reduce_view
 
 __all__ = ["DataCloneError", "Transferable", "pack", "structured_clone"]
 
@@ -50,6 +52,7 @@ def pack(
     transfer: Iterable[object] = (),
     is_leaving: bool = False,
     takes_closures: bool = False,
+    keeps_causes: bool = True,
 ) -> Packed:
     """A snapshot of `value`. `is_leaving` says that another process will get it."""
     if transfer == () and (type(value) in _SCALARS or (type(value) is str and len(value) < LARGE)):
@@ -61,17 +64,20 @@ def pack(
     chunks = packer.chunks
     packer.is_leaving = is_leaving
     packer.takes_closures = takes_closures
+    packer.keeps_causes = keeps_causes
     if transfer != ():
         packer.move(_checked(transfer))
     try:
         packer.dump(value)
-    except DataCloneError:
-        raise
-    except RecursionError:
-        raise DataCloneError("the value is nested too deeply to be cloned") from None
     except MemoryError:
         raise
     except Exception as error:
+        if keeps_causes and packer.has_met_a_cause:  # an error is better without it than lost
+            return pack(value, packer.moving, is_leaving, takes_closures, keeps_causes=False)
+        if isinstance(error, DataCloneError):
+            raise
+        if isinstance(error, RecursionError):
+            raise DataCloneError("the value is nested too deeply to be cloned") from None
         raise DataCloneError(f"the value cannot be cloned: {error}") from error
     packed: Packed = chunks[0]
     if len(chunks) > 1 or packer.moving or packer.attachments or len(packed) >= LARGE:
@@ -87,6 +93,8 @@ class _Packer(pickle.Pickler):
 
     is_leaving: bool
     takes_closures: bool
+    keeps_causes: bool
+    has_met_a_cause = False
 
     def __init__(self) -> None:
         self.chunks: list[Any] = []
@@ -113,9 +121,10 @@ class _Packer(pickle.Pickler):
                 return attached, (self.ports[value],)
             return self._attach(value._attachment())
         if isinstance(value, BaseException):
-            return _reduce_error(value)
+            self.has_met_a_cause |= value.__cause__ is not None
+            return reduce_error(value, value.__cause__ if self.keeps_causes else None)
         if isinstance(value, memoryview):
-            return _make_view, (bytearray(value), value.format, value.shape)
+            return reduce_view(value)
         raise DataCloneError("a Promise cannot be cloned; await it, and send its value")
 
     def finish(self) -> Packed:
@@ -211,25 +220,3 @@ def _is_buffer(value: Any) -> bool:
     except TypeError:
         return False
     return True
-
-
-def _make_view(data: bytearray, format: Any, shape: tuple[int, ...]) -> memoryview:
-    return memoryview(data).cast(format, shape) if data else memoryview(data).cast(format)
-
-
-def _reduce_error(error: BaseException) -> Any:
-    """pickle calls the class with `args`, which is wrong for most that have an `__init__`."""
-    cls = type(error)
-    if type(cls.__init__) is not FunctionType or FunctionType in (
-        type(cls.__reduce__),
-        type(cls.__reduce_ex__),
-    ):
-        return NotImplemented
-    return _make_error, (cls, *error.__reduce__()[1:2]), vars(error)
-
-
-def _make_error(cls: type[BaseException], args: tuple[Any, ...]) -> BaseException:
-    native: Any = next(base for base in cls.__mro__ if base.__module__ == "builtins")
-    error: BaseException = native.__new__(cls, *args)
-    native.__init__(error, *args)
-    return error

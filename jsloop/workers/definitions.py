@@ -33,6 +33,7 @@ from jsloop.workers.parcels import (
     unpack,
     wrap,
 )
+from jsloop.workers.views import is_shared_view, reduce_view
 
 REMEMBERED = 128  # definitions, on each side
 
@@ -244,6 +245,8 @@ def _pickler_class() -> Any:
             if isinstance(value, Attachable):
                 self.attachments.append(value._attachment())
                 return attached, (len(self.attachments) - 1,)
+            if is_shared_view(value):
+                return reduce_view(value)
             if type(value) is CodeType:  # cloudpickle drops the file name, which tracebacks need
                 return marshal.loads, (marshal.dumps(value),)
             if type(value) is CachedFunction and not is_importable(value):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import signal
 import traceback
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 from jsloop.core.origins import hide_our_frames
@@ -26,30 +27,43 @@ class WorkerTraceback(Exception):  # noqa: N818 - it is only ever a `__cause__`
 class Failure(NamedTuple):
     """An error on its way, with its text in case the error itself does not make it."""
 
-    packed: Packed | None
+    copies: list[Packed]  # with its causes and then without, as one of them may not be rebuilt
     summary: str
     traceback: str
 
     @classmethod
     def of(cls, error: BaseException) -> Self:
         report = traceback.TracebackException.from_exception(hide_our_frames(error))
-        try:
-            packed = pack(error, is_leaving=True, takes_closures=True)
-        except DataCloneError:
-            packed = None
+        copies = []
+        with suppress(DataCloneError):
+            copies.append(pack(error, is_leaving=True, takes_closures=True))
+            if error.__cause__ is not None:
+                copies.append(pack(error, is_leaving=True, takes_closures=True, keeps_causes=False))
         summary = "".join(report.format_exception_only()).strip()
-        return cls(packed, summary, "".join(report.format()).rstrip())
+        return cls(copies, summary, "".join(report.format()).rstrip())
 
     def rebuild(self) -> BaseException:
-        try:
-            error = None if self.packed is None else unpack(self.packed)
-        except Exception:
-            error = None
+        error = None
+        for packed in self.copies:
+            with suppress(Exception):
+                error = unpack(packed)
+                break
         # These two would stop or break the coroutine that awaits the error.
         if not isinstance(error, Exception) or isinstance(error, StopIteration):
             error = WorkerError(self.summary)
-        error.__cause__ = WorkerTraceback(f"\n{self.traceback}")
+        # Not by assignment, which a frozen dataclass refuses.
+        object.__setattr__(_root_cause(error), "__cause__", WorkerTraceback(f"\n{self.traceback}"))
         return error
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    """The end of the chain of causes, short of a cycle or an inner worker's traceback."""
+    seen = {id(error)}
+    while (cause := error.__cause__) is not None:
+        if id(cause) in seen or isinstance(cause, WorkerTraceback):
+            break
+        seen.add(id(error := cause))
+    return error
 
 
 def death(exit_code: int, was_killed: bool, when: str = "") -> WorkerError:

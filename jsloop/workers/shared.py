@@ -21,6 +21,15 @@ class _Memory(NamedTuple):
         return shared
 
 
+class SharedMap(mmap.mmap, Attachable):
+    """The `obj` of every view of shared memory. It arrives as a `SharedArrayBuffer`."""
+
+    memory: _Memory
+
+    def _attachment(self) -> _Memory:
+        return self.memory
+
+
 class SharedArrayBuffer(Attachable):
     """`size` bytes of zeros. The system frees them when no process refers to them any more."""
 
@@ -49,7 +58,9 @@ class SharedArrayBuffer(Attachable):
 
     def _map(self, memory: _Memory) -> None:
         self._memory = memory
-        self.buffer = memoryview(mmap.mmap(memory.file.number, memory.size or 1))[: memory.size]
+        mapped = SharedMap(memory.file.number, memory.size or 1)
+        mapped.memory = memory
+        self.buffer = memoryview(mapped)[: memory.size]
 
     def _attachment(self) -> _Memory:
         return self._memory

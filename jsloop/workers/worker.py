@@ -6,6 +6,7 @@ import os
 import reprlib
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -185,7 +186,9 @@ class Worker(Endpoint):
             self._fire(event := ErrorEvent("error", error))
             is_handled = is_handled or self._in_node or event.default_prevented
         if not is_handled:
-            error.add_note(f"Raised in the worker {self.name!r}, and no listener dealt with it.")
+            note = f"Raised in the worker {self.name!r}, and no listener dealt with it."
+            with suppress(AttributeError):  # a frozen dataclass takes no notes
+                error.add_note(note)
             self._scheduler.fail(error)
 
     def _finish(self, code: int) -> None:

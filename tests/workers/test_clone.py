@@ -127,3 +127,51 @@ def test_shared_memory_may_be_empty_but_not_negative():
     assert structured_clone(SharedArrayBuffer(0)).byte_length == 0
     with pytest.raises(ValueError, match="negative"):
         SharedArrayBuffer(-1)
+
+
+@pytest.mark.parametrize("slots", [False, True])
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_dataclass_exception_keeps_its_fields(slots, frozen):
+    @dataclasses.dataclass(slots=slots, frozen=frozen)
+    class StatusError(Exception):
+        code: int
+
+    assert structured_clone(StatusError(code=404)).code == 404
+
+
+def test_an_exception_keeps_its_causes_even_in_a_cycle():
+    outer, inner = ValueError("outer"), OSError(2, "inner", "file")
+    outer.__cause__, inner.__cause__ = inner, outer
+    clone = structured_clone(outer)
+    assert (type(clone.__cause__), clone.__cause__.filename) == (FileNotFoundError, "file")
+    assert clone.__cause__.__cause__ is clone
+
+
+def test_a_cause_that_cannot_be_cloned_is_left_out():
+    error, buffer = ValueError("outer"), bytearray(b"abc")
+    error.__cause__ = KeyError(threading.Lock())
+    clone, moved = structured_clone((error, buffer), transfer=iter([buffer]))
+    assert (clone.args, clone.__cause__, moved, buffer) == (("outer",), None, b"abc", b"")
+
+
+@pytest.mark.parametrize("dtype", [">i4", "S3"])
+def test_a_view_that_python_cannot_rebuild_is_refused(dtype):
+    with pytest.raises(DataCloneError, match="send the array"):
+        structured_clone(memoryview(numpy.zeros(2, dtype)))
+
+
+def test_a_view_of_shared_memory_stays_shared_or_is_refused():
+    shared = SharedArrayBuffer(8)
+    whole, part = structured_clone([shared.buffer, shared.buffer[2:6].cast("H")])
+    whole[0], part[1] = 7, 0x0909
+    assert (list(shared.buffer), part.shape) == ([7, 0, 0, 0, 9, 9, 0, 0], (2,))
+    assert whole.obj is part.obj  # so that many views take few descriptors
+    for view in (shared.buffer[::2], shared.buffer.toreadonly()):
+        with pytest.raises(DataCloneError, match="send the SharedArrayBuffer"):
+            structured_clone(view)
+
+
+def test_a_numpy_array_over_shared_memory_is_copied():
+    shared = SharedArrayBuffer(1)
+    structured_clone(numpy.frombuffer(shared.buffer, "u1"))[0] = 7
+    assert shared.buffer[0] == 0

@@ -1,4 +1,5 @@
 import asyncio
+import dataclasses
 import importlib.util
 import os
 import signal
@@ -413,5 +414,39 @@ def test_an_error_that_an_earlier_call_left_is_only_the_cause_of_a_later_rejecti
         with pytest.raises(WorkerError, match="earlier call") as caught:
             await pool.run(spring_it, flags)
         assert (caught.value.exit_code, type(caught.value.__cause__)) == (1, ZeroDivisionError)
+
+    with_pool(main, size=1)
+
+
+def test_a_view_of_shared_memory_is_shared_as_an_argument_and_in_a_closure(with_pool):
+    shared = SharedArrayBuffer(3)
+    captured = shared.buffer[2:]
+
+    def fill(given):
+        given[0], captured[0] = 1, 2
+
+    with_pool(lambda pool: pool.run(fill, shared.buffer[1:]), size=1)
+    assert list(shared.buffer) == [0, 1, 2]
+
+
+def test_an_error_arrives_with_its_fields_its_cause_and_then_its_traceback(with_pool):
+    @dataclasses.dataclass(frozen=True, slots=True)
+    class StatusError(Exception):
+        code: int
+
+    class AwkwardError(Exception):
+        def __reduce__(self):
+            return int, ("x",)
+
+    def fail(cause):
+        raise StatusError(404) from cause()
+
+    async def main(pool):
+        error = await pool.run(fail, KeyError).catch(lambda error: error)
+        assert (error.code, type(error.__cause__)) == (404, KeyError)
+        assert "in fail" in str(error.__cause__.__cause__)
+        error = await pool.run(fail, AwkwardError).catch(lambda error: error)
+        assert error.code == 404
+        assert "AwkwardError" in str(error.__cause__)
 
     with_pool(main, size=1)
