@@ -143,8 +143,11 @@ class EventEmitter:
     def listeners(self, event: Hashable) -> list[Callback]:
         return [each.callback for each in self._subscriptions.get(event, ())]
 
-    def listener_count(self, event: Hashable) -> int:
-        return len(self._subscriptions.get(event, _NOBODY).in_order)
+    def listener_count(self, event: Hashable, listener: Callback | None = None) -> int:
+        audience = self._subscriptions.get(event, _NOBODY)
+        if listener is None:
+            return len(audience.in_order)
+        return len(audience.by_identity.get(identity_of(listener), ()))
 
     def event_names(self) -> list[Hashable]:
         return list(self._subscriptions)

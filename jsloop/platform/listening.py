@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import asyncio
 import functools
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Hashable
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Generator, Hashable
+from typing import Any, TypeAlias
 
 from jsloop.core.scheduler import current
 from jsloop.platform.abort import AbortError, AbortSignal, require_signal
 from jsloop.platform.emitter import EventEmitter
 from jsloop.platform.events import EventTarget
+from jsloop.platform.globals import Process
 from jsloop.promises.cell import REJECTED, Resolver
 from jsloop.promises.promise import Promise, Resolvers
 
+Source: TypeAlias = EventEmitter | EventTarget | Process
 
-def once(
-    source: EventEmitter | EventTarget, event: Hashable, signal: AbortSignal | None = None
-) -> Promise[Any]:
+
+def once(source: Source, event: Hashable, signal: AbortSignal | None = None) -> Promise[Any]:
     """A promise of the next event's arguments, as a list. An emitter's `"error"` rejects it."""
     wait = _EventWait("once", signal)
     wait.start(_listen("once", source, event, wait))
@@ -30,13 +32,11 @@ def once(
     return outer
 
 
-def on(
-    source: EventEmitter | EventTarget, event: Hashable, signal: AbortSignal | None = None
-) -> AsyncIterator[Any]:
+def on(source: Source, event: Hashable, signal: AbortSignal | None = None) -> Reader:
     """Each event's arguments from now on, as a list, for an `async for`."""
     inbox = Inbox("on", signal)
     inbox.start(_listen("on", source, event, inbox))
-    return inbox.reader()
+    return Reader(inbox)
 
 
 class Receiver(ABC):
@@ -105,62 +105,110 @@ class _EventWait(Wait):
 class Inbox(Receiver):
     """Keeps every value until it is read."""
 
-    __slots__ = ("_ending", "_readers", "_unread")
+    __slots__ = ("_ending", "_open_source", "_unread", "_waiting")
 
     def __init__(self, api: str, signal: AbortSignal | None) -> None:
         super().__init__(api, signal)
+        self._open_source: Callable[[], Callable[[], object]] | None = None
         self._unread: deque[Any] = deque()
-        self._readers: Resolvers[None] | None = None  # what they wait on while nothing is unread
+        # With its reader, which would close the inbox if it were freed before the answer.
+        self._waiting: deque[tuple[Resolvers[Any], Reader]] = deque()
         self._ending: list[Any] = []  # the reason, once there is one
+
+    def start_when_read(self, open_source: Callable[[], Callable[[], object]]) -> None:
+        self._open_source = open_source
 
     def deliver(self, value: Any) -> None:
         self._unread.append(value)
-        self._wake_readers()
+        self._answer_reads()
 
     def fail(self, reason: Any) -> None:
         if self.close():
             self._ending.append(reason)
-            self._wake_readers()
+            self._answer_reads()
 
-    def reader(self) -> AsyncIterator[Any]:
-        return _Reader(self)
+    def take(self, reader: Reader, kind: type[Promise[Any]] = Promise) -> Promise[Any]:
+        open_source, self._open_source = self._open_source, None
+        if open_source is not None:
+            self.start(open_source())
+        read: Resolvers[Any] = kind.with_resolvers()
+        self._waiting.append((read, reader))
+        self._answer_reads()
+        return read.promise
 
-    async def take(self) -> Any:
-        if self._unread:
-            await Promise.resolve()  # each step of JavaScript's `for await` takes a tick
-        while not self._unread:
-            if self._ending:
-                await Promise.reject(self._ending.pop())
-            if self._stop_source is None:
-                raise StopAsyncIteration
-            self._readers = self._readers or Promise.with_resolvers()
-            await self._readers.promise
-        return self._unread.popleft()
+    def leave(self) -> None:
+        """Stop the source and end the reads that wait. A finalizer calls this, on any thread."""
+        self._open_source = None
+        self._scheduler.call_from_any_thread(self.close)
+        self._scheduler.call_from_any_thread(self._answer_reads)
 
-    def _wake_readers(self) -> None:
-        readers, self._readers = self._readers, None
-        if readers is not None:
-            readers.resolve()
+    def _answer_reads(self) -> None:
+        while self._waiting and (self._unread or self._stop_source is None):
+            read, _reader = self._waiting.popleft()
+            if self._unread:
+                read.resolve(self._unread.popleft())
+            elif self._ending:
+                read.reject(self._ending.pop())
+            else:
+                read.promise.catch(lambda: None)  # the end is no error to report
+                read.reject(StopAsyncIteration())
 
 
-class _Reader:
-    """Apart from its inbox, which the source holds, so that a `break` frees it at once."""
+class Reader:
+    """Apart from its inbox, which the source holds, so that dropping it stops the source."""
 
     def __init__(self, inbox: Inbox) -> None:
         self._inbox = inbox
 
-    def __aiter__(self) -> _Reader:
+    def __aiter__(self) -> AsyncIterator[Any]:
+        return _Iteration(self)
+
+    def __anext__(self) -> Promise[Any]:
+        return self._inbox.take(self, _NextValue)
+
+    async def aclose(self) -> None:
+        self._inbox.leave()
+
+    def __del__(self) -> None:
+        self._inbox.leave()
+
+
+class _NextValue(Promise[Any]):
+    """`anext(reader, default)` calls `__await__` anew at each step, so a task keeps its place."""
+
+    @functools.cached_property
+    def _awaits(self) -> dict[object, Generator[Any, None, Any]]:
+        return {}
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        task = asyncio.current_task()
+        return self._awaits.setdefault(task, self._await_in(task))
+
+    def _await_in(self, task: object) -> Generator[Any, None, Any]:
+        try:
+            return (yield from super().__await__())
+        finally:
+            del self._awaits[task]
+
+
+class _Iteration:
+    """One `async for`, which tells nobody that it was left, but does free this."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def __aiter__(self) -> _Iteration:
         return self
 
     async def __anext__(self) -> Any:
-        return await self._inbox.take()
-
-    async def aclose(self) -> None:
-        self._inbox.close()
-        self._inbox._wake_readers()
+        try:
+            return await self._reader._inbox.take(self._reader)
+        except BaseException:
+            self._reader._inbox.leave()  # a cancellation's traceback keeps this from being freed
+            raise
 
     def __del__(self) -> None:
-        self._inbox._scheduler.call_from_any_thread(self._inbox.close)
+        self._reader._inbox.leave()
 
 
 def _listen(api: str, source: Any, event: Any, receiver: Receiver) -> Callable[[], object]:
@@ -181,6 +229,8 @@ def _listen(api: str, source: Any, event: Any, receiver: Receiver) -> Callable[[
         source.add_event_listener(event, on_event)
         return functools.partial(source.remove_event_listener, event, on_event)
     listeners = {"error": on_error, event: on_event}
+    if isinstance(source, Process):  # it has no "error" event
+        listeners = {event: on_event}
     for name, listener in listeners.items():
         source.on(name, listener)
     return lambda: [source.off(name, listener) for name, listener in listeners.items()]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 from jsloop.core.clock import Delay
 from jsloop.core.scheduler import current
 from jsloop.platform.abort import AbortSignal
-from jsloop.platform.listening import Inbox, Wait
+from jsloop.platform.listening import Inbox, Reader, Wait
 from jsloop.promises.promise import Promise
 from jsloop.scheduling import set_interval, set_timeout
 
@@ -53,10 +53,8 @@ def _wake(deliver: Callable[[T], None], value: T) -> None:
 _wake.__qualname__ = "sleep"  # what lists of pending timers call it
 
 
-def interval(
-    delay: Delay, value: Any = None, signal: AbortSignal | None = None
-) -> AsyncIterator[Any]:
-    """Give `value` every `delay` ms to an `async for`. Beats that it misses come in a burst."""
+def interval(delay: Delay, value: Any = None, signal: AbortSignal | None = None) -> Reader:
+    """Give `value` every `delay` ms from the first read on. Missed beats come in a burst."""
     inbox = Inbox("interval", signal)
-    inbox.start(set_interval(inbox.deliver, delay, value).cancel)
-    return inbox.reader()
+    inbox.start_when_read(lambda: set_interval(inbox.deliver, delay, value).cancel)
+    return Reader(inbox)

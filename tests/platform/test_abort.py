@@ -173,3 +173,34 @@ def test_an_abort_ends_an_interval(run_virtual, log):
     with pytest.raises(AbortError):
         run_virtual(main)
     assert log == [10, 20]
+
+
+def test_an_interval_starts_at_its_first_read(run_virtual):
+    async def main():
+        beats, never_read = interval(20), interval(20)
+        await sleep(110)
+        await never_read.aclose()
+        assert await anext(never_read, "closed") == "closed"
+        await anext(beats)
+        return performance.now()
+
+    assert run_virtual(main) == 130
+
+
+@pytest.mark.parametrize("way_out", ["break", "raise", "cancel"])
+def test_leaving_the_loop_stops_an_interval_that_is_still_held(run_virtual, way_out):
+    async def read(beats):
+        async for _ in beats:
+            if way_out == "break":
+                break
+            if way_out == "raise":
+                raise KeyError
+
+    async def main():
+        beats = interval(10)
+        [_kept_error] = await asyncio.gather(
+            asyncio.wait_for(read(beats), 0.025), return_exceptions=True
+        )
+        return await anext(beats, "stopped")
+
+    assert run_virtual(main) == "stopped"

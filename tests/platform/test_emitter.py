@@ -204,3 +204,60 @@ def test_once_takes_as_many_ticks_as_in_node(run, node, is_aborted):
         return heard
 
     assert [str(run(main))] == run_on_node(node, source)
+
+
+def test_a_break_stops_an_on_that_is_still_held(run, emitter):
+    async def main():
+        events = on(emitter, "x")
+        emitter.emit("x")
+        async for _ in events:
+            break
+        return emitter.event_names()
+
+    assert run(main) == []
+
+
+def test_the_next_event_is_a_promise_that_can_race_twice(run_virtual, emitter):
+    async def main():
+        event = anext(on(emitter, "x"))
+        first = await jsloop.Promise.race([event, jsloop.sleep(5, "late")])
+        emitter.emit("x", 1)
+        return first, await jsloop.Promise.race([event, jsloop.sleep(5, "late")])
+
+    assert run_virtual(main) == ("late", [1])
+    assert emitter.event_names() == []
+
+
+def test_reads_are_answered_in_order_and_closing_ends_the_rest_quietly(run, emitter):
+    async def main():
+        events = on(emitter, "x")
+        first, second, _unheeded = anext(events), anext(events), anext(events)
+        emitter.emit("x", 1)
+        emitter.emit("x", 2)
+        await events.aclose()
+        return await second, await first
+
+    assert run(main) == ([2], [1])
+
+
+def test_once_takes_process(run, log):
+    run(lambda: once(jsloop.process, "before_exit").then(log) and None)
+    assert log == [[0]]
+
+
+def test_process_says_where_signals_are_handled(run):
+    with pytest.raises(ValueError, match=r"add_signal_handler\(signal.SIGTERM"):
+        run(jsloop.process.on, "SIGTERM", print)
+
+
+def test_one_listeners_registrations_can_be_counted(emitter):
+    emitter.on("x", print).once("x", print).on("x", abs)
+    assert [emitter.listener_count("x", each) for each in (print, abs, len, None)] == [2, 1, 0, 3]
+
+
+def test_anext_with_a_default_waits_for_the_event(run_virtual, emitter):
+    async def main():
+        jsloop.set_timeout(emitter.emit, 5, "x", 1)
+        return await anext(on(emitter, "x"), None)
+
+    assert run_virtual(main) == [1]
