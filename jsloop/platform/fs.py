@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeAlias, overload
 
 from jsloop.core.callbacks import Callback, arity, require_callable
@@ -35,15 +34,18 @@ def read_file(path: FilePath, callback: Any = None, encoding: str | None = None)
 
     Calls `callback(error, data)`, or gives a promise if there is no callback.
     """
-    file = Path(path)
+    file = os.fspath(path)  # not a `Path`, which would turn "" into "." and drop a last slash
     if isinstance(callback, str):
         raise TypeError(f"the second argument is the callback; write encoding={callback!r}")
-    if encoding is None:
-        return _start("fs.read_file", file, file.read_bytes, callback, TURNS_TO_READ)
-    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding  # a BOM is no text
-    return _start(
-        "fs.read_file", file, lambda: file.read_bytes().decode(codec), callback, TURNS_TO_READ
-    )
+    if encoding is not None and codecs.lookup(encoding).name == "utf-8":
+        encoding = "utf-8-sig"  # a BOM is no text
+
+    def read() -> bytes | str:
+        with open(file, "rb") as stream:
+            content = stream.read()
+        return content if encoding is None else content.decode(encoding, "replace")
+
+    return _start("fs.read_file", file, read, callback, TURNS_TO_READ, gives_data=True)
 
 
 @overload
@@ -58,7 +60,7 @@ def write_file(
     path: FilePath, data: Any, callback: Any = None, encoding: str | None = "utf-8"
 ) -> Any:
     """Replace a file's content. Calls `callback(error)`, or gives a promise."""
-    file = Path(path)
+    file = os.fspath(path)
     # Converted here, so that bad data fails before the file is emptied.
     try:
         content = (
@@ -70,17 +72,20 @@ def write_file(
         ) from None
 
     def write() -> None:
-        file.write_bytes(content)
+        with open(file, "wb") as stream:
+            stream.write(content)
 
-    return _start("fs.write_file", file, write, callback, TURNS_TO_WRITE)
+    return _start("fs.write_file", file, write, callback, TURNS_TO_WRITE, gives_data=False)
 
 
-def _start(api: str, file: Path, work: Callable[[], Any], callback: Any, turns: int) -> Any:
+def _start(
+    api: str, file: str, work: Callable[[], Any], callback: Any, turns: int, gives_data: bool
+) -> Any:
     promise = None
     if callback is None:
         promise, resolve, reject = Promise.with_resolvers()
 
-        def callback(error: Exception | None, data: Any) -> None:
+        def callback(error: Exception | None, data: Any = None) -> None:
             resolve(data) if error is None else reject(error)
 
     require_callable(api, callback)
@@ -92,7 +97,8 @@ def _start(api: str, file: Path, work: Callable[[], Any], callback: Any, turns: 
         hold.release()
         if not (outcome.cancelled() or (scheduler.is_closing and not is_clean_up)):
             error = outcome.exception()
-            job.args = (error, None if error else outcome.result())[: arity(callback)]
+            args = (error, None if error else outcome.result()) if gives_data else (error,)
+            job.args = args[: arity(callback)]
             _deliver(scheduler, job, turns)
 
     is_clean_up = scheduler.is_closing

@@ -54,3 +54,21 @@ def test_a_read_never_overtakes_a_short_chain_of_immediates(run, log):
 
     run(main)
     assert log == ["third immediate", "read"]
+
+
+def test_a_path_is_used_as_it_is_written(run, tmp_path):
+    with pytest.raises(FileNotFoundError):
+        run(fs.read_file, "")
+    with pytest.raises(OSError, match="folder"):
+        run(fs.write_file, f"{tmp_path}/folder/", "x")
+    assert not (tmp_path / "folder").exists()
+
+
+def test_invalid_bytes_become_the_replacement_character(run, tmp_path):
+    (tmp_path / "a").write_bytes(b"a\xffb")
+    assert run(lambda: fs.read_file(tmp_path / "a", encoding="utf-8")) == "a\ufffdb"
+
+
+def test_the_callback_of_a_write_gets_only_the_error(run, log, tmp_path):
+    run(lambda: fs.write_file(tmp_path / "a", "a", lambda *args: log(args)))
+    assert log == [(None,)]
