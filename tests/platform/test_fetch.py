@@ -1,14 +1,18 @@
 import asyncio
+import contextlib
+import gc
 import json
 import os
 import socket
 import ssl
+import struct
 from urllib.parse import urlencode
 
 import aiohttp
 import pytest
 
 from jsloop import FetchError, Headers, Promise, Response, fetch, set_timeout
+from jsloop.platform.fetching.request import Request
 
 from support import in_both_modes
 
@@ -23,6 +27,22 @@ def redirect(site, to, code=302):
 
 def mirror(site, body, *headers):
     return fetch(f"{site.url}/raw?{urlencode({'headers': json.dumps(headers)})}", "POST", body=body)
+
+
+@contextlib.asynccontextmanager
+async def answered_by_hand(head):
+    """A response that begins with `head`, and the writer for the rest of it."""
+    writers = []
+
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writers.append(writer)
+        writer.write(b"HTTP/1.1 200 OK\r\n" + head)
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        response = await fetch(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+        with contextlib.closing(writers[0]):
+            yield response, writers[0]
 
 
 @in_both_modes
@@ -300,3 +320,100 @@ def test_headers_have_the_webs_methods_and_are_a_mapping(log):
     headers.delete("absent")
     headers.for_each(lambda value, name: log((name, value)))
     assert (log, headers.has("b"), "A" in headers, len(headers)) == ([("b", "4")], True, False, 1)
+
+
+def test_a_malformed_chunk_rejects_a_waiting_read(run):
+    async def main():
+        async with answered_by_hand(b"Transfer-Encoding: chunked\r\n\r\n") as (response, writer):
+            text = response.text()
+            writer.write(b"3\r\nabc\r\nzz\r\n")
+            await text
+
+    with pytest.raises(FetchError):
+        run(main)
+
+
+def test_a_reset_during_a_read_is_reported_only_as_its_rejection(run, caplog):
+    async def main():
+        async with answered_by_hand(b"Content-Length: 9\r\n\r\n") as (response, writer):
+            text = response.text()
+            at_once = struct.pack("ii", 1, 0)
+            writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, at_once)
+            writer.transport.abort()
+            return await text.catch(type)
+
+    assert run(main) is FetchError
+    gc.collect()
+    assert not caplog.records
+
+
+def test_a_body_may_end_with_its_connection(run):
+    async def main():
+        async with answered_by_hand(b"\r\n") as (response, writer):
+            text = response.text()
+            writer.write(b"all")
+        return await text
+
+    assert run(main) == "all"
+
+
+def test_received_headers_are_latin1(run):
+    async def main():
+        head = b"A: caf\xe9\r\nB: \xc3\xa9\r\nContent-Length: 0\r\n\r\n"
+        async with answered_by_hand(head) as (response, _):
+            return response.headers["a"], response.headers["b"]
+
+    assert run(main) == ("café", "Ã©")
+
+
+def test_a_response_may_have_many_headers(run, site):
+    response = run(lambda: mirror(site, "", *[("a", "1")] * 150))
+    assert response.headers["a"].count("1") == 150
+
+
+@pytest.mark.parametrize(
+    ("to", "target"),
+    [("y?a=/b", "/redirect/%41//y?a=/b"), ("../y//z", "/redirect/%41/y//z"), ("/a//b", "/a//b")],
+)
+def test_a_relative_redirect_keeps_empty_segments_and_escapes(site, to, target):
+    request = Request(f"{site.url}/redirect/%41//x?from=/here", "GET", None, None, "follow")
+    request.follow(302, to)
+    assert request.address.text == site.url + target
+
+
+def test_a_range_is_asked_for_uncompressed(run, site):
+    seen = run(echo(f"{site.url}/echo", headers={"range": "bytes=0-1"}))
+    assert seen["headers"]["accept-encoding"] == "identity"
+
+
+@pytest.mark.parametrize(("method", "code"), [("GET", 204), ("GET", 304), ("HEAD", 200)])
+def test_a_response_without_a_body_reads_as_empty_every_time(run, site, method, code):
+    async def main():
+        response = await fetch(f"{site.url}/status?code={code}", method)
+        return response.body, await response.text(), await response.text(), response.body_used
+
+    assert run(main) == (None, "", "", False)
+
+
+def test_a_loop_goes_on_where_a_reader_stopped(run):
+    async def main():
+        async with answered_by_hand(b"Content-Length: 2\r\n\r\na") as (response, writer):
+            reader = response.body.get_reader()
+            first = await reader.read()
+            reader.release_lock()
+            with pytest.raises(TypeError, match="read already"):
+                await response.text()
+            writer.write(b"b")
+            return first.value, [chunk async for chunk in response.body]
+
+    assert run(main) == (b"a", [b"b"])
+
+
+def test_a_requests_stream_may_give_text_but_nothing_else(run, site):
+    async def parts(last):
+        yield "é"
+        yield last
+
+    assert run(echo(f"{site.url}/echo", method="POST", body=parts(b"!")))["body"] == "é!"
+    with pytest.raises(FetchError, match="text or bytes, not int"):
+        run(lambda: fetch(f"{site.url}/echo", "POST", body=parts(5)))

@@ -23,10 +23,14 @@ class Body:
         self._ready = source if isinstance(source, bytes) else b""
         self._transfer = None if isinstance(source, bytes) else source
         self._turn: asyncio.Lock | None = None
+        self._is_claimed = False  # by an `async for`, or by a read of the whole
         self.is_used = False
 
     def get_reader(self) -> Self:
         return self
+
+    def release_lock(self) -> None:
+        """For ported code: a reader takes no lock here."""
 
     def read(self) -> Promise[ReadResult]:
         """What has arrived since the last read, as soon as there is any."""
@@ -40,7 +44,7 @@ class Body:
         return Promise.resolve()
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        self._claim()
+        self._claim(needs_the_start=False)
         return self._chunks()
 
     def __del__(self) -> None:
@@ -51,15 +55,15 @@ class Body:
 
     def _read_all(self) -> Promise[bytes]:
         try:
-            self._claim()
+            self._claim(needs_the_start=True)
         except TypeError as error:
             return Promise.reject(error)
         return self._take(to_the_end=True)
 
-    def _claim(self) -> None:
-        if self.is_used:
+    def _claim(self, needs_the_start: bool) -> None:
+        if self._is_claimed or (needs_the_start and self.is_used):
             raise TypeError("the body has been read already; keep what the first read gave")
-        self.is_used = True
+        self._is_claimed = self.is_used = True
 
     async def _chunks(self) -> AsyncIterator[bytes]:
         try:
@@ -87,6 +91,7 @@ class Body:
         async def read() -> bytes:
             async with turn:
                 self.is_used = True  # also keeps this body from being freed while it is read
-                return await (content.read() if to_the_end else content.readany())
+                with transfer.watching_the_connection():
+                    return await (content.read() if to_the_end else content.readany())
 
         return transfer.step(read)

@@ -25,8 +25,9 @@ class Headers(MutableMapping[str, str]):
             return
         if isinstance(init, Headers):
             self._lines.extend(init._lines)
-        elif isinstance(init, CIMultiDictProxy):  # aiohttp has parsed these
-            self._lines.extend(init)
+        elif isinstance(init, CIMultiDictProxy):  # aiohttp has parsed these, as UTF-8
+            for name, text in init.items():
+                self._lines.add(name, text.encode("utf-8", "surrogateescape").decode("latin-1"))
         elif isinstance(init, str | bytes):
             raise TypeError("headers must be a mapping or pairs of name and value, not text")
         else:

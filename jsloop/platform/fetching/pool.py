@@ -76,6 +76,7 @@ class Pool:
             timeout=aiohttp.ClientTimeout(),  # none: a signal sets one, and a stream may last
             max_line_size=1 << 16,
             max_field_size=1 << 16,  # real sites send policies and cookies past aiohttp's 8 KB
+            max_headers=1000,
         )
         at_shutdown(self._scheduler, self._close)
         _open_pools.add(self)

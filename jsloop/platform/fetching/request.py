@@ -5,17 +5,17 @@ from __future__ import annotations
 import functools
 import io
 import reprlib
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, AsyncIterator
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 from urllib.parse import quote, urljoin, urlsplit
 
-from aiohttp import FormData
+from aiohttp import FormData, StreamReader
 from yarl import URL
 
 from jsloop.platform.fetching.headers import TOKEN, Headers, HeadersInit
 
 Content: TypeAlias = str | bytes | bytearray | memoryview
-RequestBody: TypeAlias = Content | AsyncIterable[bytes] | FormData | None
+RequestBody: TypeAlias = Content | AsyncIterable[Content] | FormData | None
 Redirect: TypeAlias = Literal["follow", "manual", "error"]
 
 REDIRECT_MODES = get_args(Redirect)
@@ -52,14 +52,19 @@ class Request:
         self.body: Any = body if is_prepared else encode_body(body, self.headers)
         if headers and (body is None or not is_prepared):
             self._check_length()
+        if headers and self.headers.has("Range"):  # a part of a compressed body cannot be decoded
+            self.headers.setdefault("Accept-Encoding", "identity")
 
     def payload(self) -> Any:
+        # aiohttp's own stream would iterate by lines, so it is left to aiohttp.
+        if isinstance(self.body, AsyncIterable) and not isinstance(self.body, StreamReader):
+            return _encode_chunks(aiter(self.body))
         is_large = type(self.body) is bytes and len(self.body) > LARGE_BODY
         return io.BytesIO(self.body) if is_large else self.body
 
     def follow(self, status: int, location: str) -> None:
         """Become the request that a redirect asks for, by the rules of the Fetch standard."""
-        target = _address_of(urljoin(self.address.text, location))
+        target = _address_of(_join(self.address, location))
         dropped: tuple[str, ...] = ()
         if target.origin != self.address.origin:
             dropped += _ORIGIN_HEADERS
@@ -90,6 +95,22 @@ def encode_body(body: Any, headers: Headers) -> bytes:
     except TypeError:
         hint = " For JSON, write json.dumps(body)." if isinstance(body, dict | list) else ""
         raise TypeError(f"a body must be text or bytes, not {type(body).__name__}.{hint}") from None
+
+
+async def _encode_chunks(chunks: AsyncIterator[object]) -> AsyncIterator[bytes]:
+    async for chunk in chunks:
+        if not isinstance(chunk, Content):
+            raise TypeError(f"a body's stream must give text or bytes, not {type(chunk).__name__}")
+        yield chunk.encode() if isinstance(chunk, str) else bytes(chunk)
+
+
+def _join(base: Address, location: str) -> str:
+    scheme, _, path, _, _ = urlsplit(location)
+    if scheme or not path or path.startswith("/"):
+        return urljoin(base.text, location)
+    # For a relative path, `urljoin` drops empty segments, and yarl undoes the base's escapes.
+    folder = base.text.partition("?")[0].rpartition("/")[0]
+    return f"{folder}/{location}"
 
 
 @functools.lru_cache(maxsize=256)

@@ -13,6 +13,8 @@ from jsloop.platform.fetching.request import Content, Request, encode_body
 from jsloop.platform.fetching.transfer import Transfer
 from jsloop.promises.promise import Promise
 
+_STATUSES_WITHOUT_BODY = (204, 205, 304)
+
 
 class Response:
     """What `fetch` gives. Make one yourself to stand in for a server."""
@@ -32,7 +34,7 @@ class Response:
         self.status = status
         self.status_text = status_text
         self._header_lines = headers
-        self.body = Body(b"" if body is None else encode_body(body, self.headers))
+        self.body = None if body is None else Body(encode_body(body, self.headers))
 
     @classmethod
     def _received(cls, request: Request, transfer: Transfer) -> Response:
@@ -42,7 +44,11 @@ class Response:
         response.status = reply.status
         response.status_text = reply.reason or ""
         response._header_lines = reply.headers
-        response.body = Body(transfer)
+        if request.method == "HEAD" or reply.status in _STATUSES_WITHOUT_BODY:
+            response.body = None
+            transfer.close()
+        else:
+            response.body = Body(transfer)
         response.url = request.address.text
         response.redirected = request.redirects > 0
         return response
@@ -57,10 +63,10 @@ class Response:
 
     @property
     def body_used(self) -> bool:
-        return self.body.is_used
+        return self.body is not None and self.body.is_used
 
     def bytes(self) -> Promise[builtins.bytes]:
-        return self.body._read_all()
+        return Promise.resolve(b"") if self.body is None else self.body._read_all()
 
     array_buffer = bytes
 
