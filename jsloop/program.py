@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 import inspect
-import sys
-import traceback
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextvars import Context, ContextVar
 from typing import Any, TypeVar, overload
 
 from jsloop.core.callbacks import not_callable
-from jsloop.core.clock import NEVER, Clock
+from jsloop.core.clock import Clock
 from jsloop.core.errors import STOPS, Halt, UnsettledError
 from jsloop.core.loop import Backend, new_event_loop
 from jsloop.core.modes import ModeName
@@ -21,9 +18,8 @@ from jsloop.core.origins import hide_our_frames, is_ours
 from jsloop.core.process import HANDLER_FAILED
 from jsloop.core.resources import has_own_work, waiting_tasks, waits_on_asyncio
 from jsloop.core.scheduler import running, scheduler_of
-from jsloop.core.threads import THREAD_CHECK, RealAlarm, other_threads
 from jsloop.core.unwinding import Unwinding
-from jsloop.promises.cell import Cell, Resolver
+from jsloop.promises.hope import Hope
 from jsloop.promises.promise import Promise
 
 T = TypeVar("T")
@@ -95,7 +91,8 @@ class Program:
         self.failure: BaseException | None = None
         self._has_ended = False
         self._witness: asyncio.Task[Any] | None = None
-        self._trusts_threads = False
+        # Node does not wait for a script's unref'd timers.
+        self._hope = Hope(self.scheduler, in_timers=not (is_script and mode == "node"))
         self._unwinding = Unwinding(self.scheduler)
 
     def run(self) -> Any:
@@ -162,12 +159,12 @@ class Program:
 
     def on_quiet(self) -> bool:
         scheduler = self.scheduler
-        if self._has_ended or self._is_plainly_alive() or self._main_has_hope() or self.is_alive():
+        if self._has_ended or self._is_plainly_alive():
             return False
-        if not (self._task.done() or self._trusts_threads) and other_threads():
-            self._trusts_threads = _a_promise_may_be_resolved()
-        # In this order: a thread may hand over its last result while we look at the threads.
-        if not self._task.done() and (self._main_has_hope() or scheduler.host_busy):
+        main_waits = not self._task.done()
+        if (main_waits and self._hope.is_known()) or self.is_alive():
+            return False
+        if main_waits and self._hope.is_found():
             return False
         if scheduler.process.emit("before_exit", scheduler.process.exit_code or 0):
             scheduler.checkpoint()
@@ -194,18 +191,6 @@ class Program:
         if self._witness is not None and waits_on_asyncio(self._witness):
             return True
         return next(scheduler.host.open_resources(), None) is not None
-
-    def _main_has_hope(self) -> bool:
-        """Whether main waits, and something that keeps nothing alive may yet wake it."""
-        if self._task.done():
-            return False
-        is_node_script = self._is_script and self.scheduler.mode.name == "node"
-        if not is_node_script and self.scheduler.timers.next_due() != NEVER:
-            return True  # an unref'd timer, such as that of `AbortSignal.timeout`
-        if not (self._trusts_threads and other_threads()):
-            return False
-        self.scheduler.service(RealAlarm).set(THREAD_CHECK)
-        return True
 
     def _unsettled(self) -> UnsettledError:
         coroutine: Any = self._task.get_coro()
@@ -261,21 +246,6 @@ def exit_code_of(stop: BaseException) -> int:
     if not isinstance(stop, SystemExit):
         return 130  # what shells report for Ctrl-C
     return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
-
-
-def _a_promise_may_be_resolved() -> bool:
-    """Whether any `resolve` has yet to be called, or is being called in another thread."""
-    if any(map(_is_open_to_threads, gc.get_objects())):
-        return True
-    stacks = map(traceback.walk_stack, sys._current_frames().values())
-    return any(frame.f_code is Resolver.resolve.__code__ for stack in stacks for frame, _ in stack)
-
-
-def _is_open_to_threads(each: object) -> bool:
-    """A `resolve` that is unused, or a promise that follows a bare future."""
-    if type(each) is Resolver:
-        return hasattr(each, "promise")
-    return issubclass(type(each), Cell) and type(getattr(each, "_source", None)) is asyncio.Future
 
 
 def _check_main(main: object, args: tuple[Any, ...]) -> None:

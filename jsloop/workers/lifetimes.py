@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from jsloop.core.clock import NEVER
-from jsloop.core.threads import RealAlarm, other_threads
-from jsloop.program import Program, _a_promise_may_be_resolved
+from jsloop.program import Program
+from jsloop.promises.hope import Hope
 from jsloop.workers.calls import CallServer
 from jsloop.workers.endpoint import Notice
 from jsloop.workers.scope import worker_scope
 from jsloop.workers.wire import Wire
-
-THREAD_CHECK = 0.05  # seconds between looks at whether other threads have ended
 
 
 class RestReporter:
@@ -40,7 +37,7 @@ class PoolLifetime:
     def __init__(self, program: Program, server: CallServer) -> None:
         self._program = program
         self._server = server
-        self._trusts_threads = False
+        self._hope = Hope(program.scheduler)
         self.on_stop = program.on_stop
         program.scheduler.lifetime = self
 
@@ -48,20 +45,7 @@ class PoolLifetime:
         return self._server.awaited is None or self._program.is_alive()
 
     def on_quiet(self) -> bool:
-        # In this order: a thread may hand over its result while we look at the threads.
-        if self.is_alive() or self._call_has_hope() or self._program.scheduler.host_busy:
+        if self.is_alive() or self._hope.is_found():
             return False
         self._server.give_up()
         return True
-
-    def _call_has_hope(self) -> bool:
-        """An unref'd timer or a thread keeps nothing alive, but may yet settle a promise."""
-        scheduler = self._program.scheduler
-        if scheduler.timers.next_due() != NEVER:
-            return True
-        if not other_threads():
-            return False
-        self._trusts_threads = self._trusts_threads or _a_promise_may_be_resolved()
-        if self._trusts_threads:
-            scheduler.service(RealAlarm).set(THREAD_CHECK)
-        return self._trusts_threads
