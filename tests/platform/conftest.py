@@ -27,7 +27,17 @@ class Site:
 
     async def _start(self):
         app = web.Application(client_max_size=1 << 26)
-        for name in ("echo", "status", "redirect", "loop", "raw", "silent", "endless", "cut"):
+        for name in (
+            "echo",
+            "status",
+            "redirect",
+            "loop",
+            "raw",
+            "silent",
+            "endless",
+            "cut",
+            "last",
+        ):
             app.router.add_route("*", f"/{name}{{rest:.*}}", getattr(self, name))
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
@@ -101,6 +111,17 @@ class Site:
         await response.prepare(request)
         await response.write(b"half")
         request.transport.close()
+        return response
+
+    async def last(self, request):
+        """Sends many bytes in chunks, and hangs up straight after."""
+        response = web.StreamResponse()
+        response.force_close()
+        response.enable_chunked_encoding()
+        if "gzip" in request.query:
+            response.enable_compression(web.ContentCoding.gzip)
+        await response.prepare(request)
+        await response.write(bytes(int(request.query["size"])))
         return response
 
 

@@ -417,3 +417,12 @@ def test_a_requests_stream_may_give_text_but_nothing_else(run, site):
     assert run(echo(f"{site.url}/echo", method="POST", body=parts(b"!")))["body"] == "é!"
     with pytest.raises(FetchError, match="text or bytes, not int"):
         run(lambda: fetch(f"{site.url}/echo", "POST", body=parts(5)))
+
+
+@pytest.mark.parametrize("query", ["", "&gzip"])
+def test_a_slow_reader_gets_the_whole_body_from_a_server_that_hangs_up(run, site, query):
+    async def main():
+        response = await fetch(f"{site.secure_url}/last?size=3000000{query}", ssl=site.trust)
+        return sum([await asyncio.sleep(0.005, len(chunk)) async for chunk in response.body])
+
+    assert run(main) == 3_000_000

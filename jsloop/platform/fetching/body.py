@@ -91,7 +91,6 @@ class Body:
         async def read() -> bytes:
             async with turn:
                 self.is_used = True  # also keeps this body from being freed while it is read
-                with transfer.watching_the_connection():
-                    return await (content.read() if to_the_end else content.readany())
+                return await (content.read() if to_the_end else content.readany())
 
         return transfer.step(read)

@@ -12,6 +12,7 @@ import aiohttp
 
 from jsloop.core.scheduler import Scheduler
 from jsloop.core.shutdown import at_shutdown
+from jsloop.platform.fetching.connection import Connector
 from jsloop.platform.fetching.request import Request
 
 KEEP_ALIVE = 4  # seconds, as in Node: just under the five after which many servers hang up
@@ -22,11 +23,6 @@ MOST_UNANSWERED = 256
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _open_pools: weakref.WeakSet[Pool] = weakref.WeakSet()
-
-
-class _Connector(aiohttp.TCPConnector):
-    def __del__(self, _warnings: object = None) -> None:
-        """The user never opened this, so is not told to close it."""
 
 
 class Pool:
@@ -71,7 +67,7 @@ class Pool:
 
     def _open(self) -> aiohttp.ClientSession:
         self._session = aiohttp.ClientSession(
-            connector=_Connector(limit=0, keepalive_timeout=KEEP_ALIVE),
+            connector=Connector(limit=0, keepalive_timeout=KEEP_ALIVE),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),  # none: a signal sets one, and a stream may last
             max_line_size=1 << 16,

@@ -7,8 +7,7 @@ virtual time. Between steps nothing does, so a body that nobody reads delays not
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from contextvars import copy_context
 from typing import Any, TypeVar
 
@@ -55,24 +54,6 @@ class Transfer:
         if self.signal is not None:
             reply.content.on_eof(self._leave_signal)
 
-    @contextmanager
-    def watching_the_connection(self) -> Iterator[None]:
-        """At a malformed chunk aiohttp hangs up, but does not wake a read that is waiting."""
-        assert self.reply is not None
-        protocol = self.reply.connection.protocol if self.reply.connection else None
-        closed = None if protocol is None else protocol.closed
-        if closed is None:
-            yield
-            return
-        # The future lasts as long as the pooled connection, which needs this callback only once.
-        closed.remove_done_callback(_ignore_error)
-        closed.add_done_callback(_ignore_error)
-        closed.add_done_callback(self._fail_unfinished_body)
-        try:
-            yield
-        finally:
-            closed.remove_done_callback(self._fail_unfinished_body)
-
     def close(self) -> None:
         """Hang up, unless the whole body has arrived and the connection is back in the pool."""
         self._leave_signal()
@@ -109,24 +90,12 @@ class Transfer:
         if outcome is not None:
             self.scheduler.call_from_any_thread(outcome._settle, state, value)
 
-    def _fail_unfinished_body(self, _closed: object) -> None:
-        assert self.reply is not None
-        content = self.reply.content
-        if not content.is_eof() and content.exception() is None:
-            content.set_exception(aiohttp.ClientPayloadError("the body is malformed"))
-
     def _on_abort(self, reason: Any) -> None:
         self.scheduler.call_from_any_thread(self.interrupt, REJECTED, reason)
 
     def _leave_signal(self) -> None:
         if self.signal is not None:
             self.signal.unsubscribe(self._on_abort)
-
-
-def _ignore_error(closed: asyncio.Future[None]) -> None:
-    """Or asyncio would log that nobody retrieved a reset."""
-    if not closed.cancelled():
-        closed.exception()
 
 
 def _explain(error: Exception) -> str:
