@@ -8,7 +8,7 @@ from differential.ours import order_of
 from differential.programs import Program
 
 OUTCOMES = ("same", "varies, ours seen", "varies, ours unseen", "different")  # the worst last
-LOOKS = (3, 12, 30)  # runs on the engine: of every program, then of those still in doubt
+LOOKS = (3, 12, 30, 300)  # runs on the engine: of every program, then of those still in doubt
 STEADY = 0.8  # an order's share of the runs; a busy machine may upset the rest
 STALL_MS = 1.5
 STALLS_PER_RUN = 3
@@ -63,7 +63,7 @@ def shrink(driver, verdict):
         batch, candidates = candidates[:CANDIDATES_AT_ONCE], candidates[CANDIDATES_AT_ONCE:]
         glances = judge(driver, batch, [order_of(each) for each in batch], looks=[1])
         for glance in (each for each in glances if each.outcome == "different"):
-            [closer] = judge(driver, [glance.program], [glance.ours], looks=LOOKS[1:])
+            [closer] = judge(driver, [glance.program], [glance.ours], looks=LOOKS[1:3])
             if closer.outcome == "different":
                 verdict, candidates = closer, closer.program.smaller()
                 break
