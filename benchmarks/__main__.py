@@ -4,6 +4,7 @@ import argparse
 import importlib
 import pkgutil
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -26,15 +27,24 @@ def main():
     if options.write and options.k:
         parser.error("--write replaces whole tables, so it does not go with -k")
 
+    if len(options.suites) == 1:
+        run_suite(options.suites[0], options)
+        return
+    # A process each: what one suite imports would slow the next one's garbage collections.
+    flags = [word for word in sys.argv[1:] if word not in options.suites]
     for suite in options.suites or known:
-        print(f"\n## {suite}\n\n{HEADER}")
-        lines = [HEADER]
-        for row in importlib.import_module(f"benchmarks.suites.{suite}").rows():
-            if options.k.lower() in row.work.lower():
-                lines.append(table_line(row, measure(row, options.rounds)))
-                print(lines[-1], flush=True)
-        if options.write:
-            publish(suite, "\n".join(lines))
+        subprocess.run([sys.executable, "-m", "benchmarks", suite, *flags], check=True)
+
+
+def run_suite(suite, options):
+    print(f"\n## {suite}\n\n{HEADER}")
+    lines = [HEADER]
+    for row in importlib.import_module(f"benchmarks.suites.{suite}").rows():
+        if options.k.lower() in row.work.lower():
+            lines.append(table_line(row, measure(row, options.rounds)))
+            print(lines[-1], flush=True)
+    if options.write:
+        publish(suite, "\n".join(lines))
 
 
 def publish(suite, table):
