@@ -12,6 +12,7 @@ import multiprocessing
 import multiprocessing.connection
 import os
 import re
+import signal
 import tempfile
 import unittest
 from collections.abc import Callable, Iterable, Iterator
@@ -85,6 +86,7 @@ def compare(title: str, cases: Iterable[Case], adapt: Adapter, explained: dict[s
     parser.add_argument("--jobs", type=int, default=4, help="tests at a time; most of them wait")
     parser.add_argument("-v", action="store_true", help="list every test that did not pass")
     options = parser.parse_args()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     for backend in BARE:
         loop_class(backend)  # before an adapter replaces the classes that ours derive from
 

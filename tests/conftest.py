@@ -1,4 +1,5 @@
 import functools
+import signal
 
 import pytest
 
@@ -7,6 +8,9 @@ import jsloop
 from support import BACKENDS
 
 pytest_plugins = ["pytester"]
+
+# A shell's background job ignores Ctrl-C, as would its children, and some tests send one.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=BACKENDS)
