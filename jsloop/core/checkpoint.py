@@ -131,7 +131,9 @@ class Checkpoint:
 
     def drain(self, queue: deque[Any]) -> None:
         # The hottest loop in jsloop, so it spells out `call` and does not pay for calling it.
-        while queue:
+        while True:  # Python 3.11 does not optimise a `while queue:` in a function's first calls
+            if not queue:
+                return
             job = queue.popleft()
             if type(job) is not tuple:
                 job._react()
