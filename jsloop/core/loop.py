@@ -199,10 +199,11 @@ class JsLoop(IoLoop):
             deadline._context = scheduler.watch_asyncio(
                 "call_later", callback, deadline.get_context()
             )
-        timers = deadline.keeps_alive = self._timers
+        timers = self._timers
         if context and context.get(in_background):
             deadline.keeps_alive = None
         else:
+            deadline.keeps_alive = timers
             timers.referenced += 1
         timers.push((due, now, next(timers.order), deadline))
         return deadline

@@ -120,8 +120,11 @@ def _move_each(tasks: Collection[Task], source: deque[Task], target: deque[Task]
 
 
 def _move_together(tasks: Collection[Task], source: deque[Task], target: deque[Task]) -> None:
+    moved = [task for task in source if task in tasks]
+    if not moved:
+        return
     kept = [task for task in source if task not in tasks]
-    merged = sorted([*target, *(task for task in source if task in tasks)], key=_order_of)
+    merged = sorted([*target, *moved], key=_order_of)
     for queue, members in ((source, kept), (target, merged)):
         queue.clear()
         queue.extend(members)

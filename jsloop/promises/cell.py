@@ -239,8 +239,9 @@ def is_plain(promise: Cell) -> bool:
 
 def _stands_for_a_thread(future: Any) -> bool:
     """Whether it is from `asyncio.wrap_future`, which only the callback that this adds shows."""
-    callbacks = (type(future) is asyncio.Future and future._callbacks) or ()
-    return len(callbacks) > 0 and name_of(callbacks[0][0]) == "_call_check_cancel"
+    if type(future) is not asyncio.Future or not (callbacks := future._callbacks):
+        return False
+    return name_of(callbacks[0][0]) == "_call_check_cancel"
 
 
 def reason_of(error: BaseException) -> Any:

@@ -200,6 +200,8 @@ class Promise(Cell, Generic[T_co]):
         if type(value) is cls:
             return value
         scheduler = running.scheduler or wake_current()
+        if type(value) is CoroutineType and cls is Promise:
+            return start_coroutine(scheduler, value, copy_context())
         if cls is Promise and type(value) not in NEVER_THENABLE and isinstance(value, Awaitable):
             return _of_awaitable(scheduler, value)
         promise = cls._pending(scheduler)
@@ -340,8 +342,6 @@ async def _drive(coroutine: Coroutine[Any, Any, Any], promise: Cell, origin: Run
 
 
 def _of_awaitable(scheduler: Scheduler, value: Any) -> Promise[Any]:
-    if type(value) is CoroutineType:
-        return start_coroutine(scheduler, value, copy_context())
     is_future = isinstance(value, asyncio.Future)
     if not (is_future or hasattr(type(value), "then")):
         return start_coroutine(scheduler, _awaiting(value), copy_context())
