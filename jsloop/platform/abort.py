@@ -98,6 +98,9 @@ class AbortSignal(EventTarget):
         state = f"aborted: {self._reason!r}" if self._aborted else "not aborted"
         return f"<{type(self).__name__} {state}>"
 
+    def __reduce__(self) -> Any:
+        raise TypeError("an AbortSignal cannot be copied, as the copy would never hear of an abort")
+
     def _time_out(self) -> None:
         error: Any = TimeoutError("the operation timed out")
         error.name = "TimeoutError"  # ported code tells the two kinds of abort apart by this

@@ -47,6 +47,14 @@ class _Audience:
     def __iter__(self) -> Iterator[_Subscription]:
         return iter(self.in_order)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Audience, (), list(self.in_order)
+
+    def __setstate__(self, subscriptions: list[_Subscription]) -> None:
+        for each in subscriptions:  # a copied listener has another identity
+            each.identity = identity_of(each.callback)
+            self.add(each, first=False)
+
     def add(self, subscription: _Subscription, first: bool) -> None:
         self.in_order[subscription] = self.snapshot = None
         twins = self.by_identity.setdefault(subscription.identity, [])

@@ -16,7 +16,7 @@ from jsloop.scheduling import next_tick
 if TYPE_CHECKING:
     from jsloop.platform.abort import AbortSignal
 
-_METHODS = (MethodType, BuiltinMethodType)
+_KNOWN_BY_VALUE = (MethodType, BuiltinMethodType, str)  # a string names an attribute's listener
 
 
 class Event:
@@ -61,7 +61,7 @@ class _Listener:
         "callback", "context", "is_removed", "on_abort", "once", "owner", "signal", "takes_event",
     )  # fmt: skip
 
-    def __init__(self, callback: Callback, once: bool, owner: object = None) -> None:
+    def __init__(self, callback: Callback, once: bool, owner: object) -> None:
         self.use(callback)
         self.once = once
         self.owner = owner  # its id is the key, so it has to stay alive
@@ -77,8 +77,22 @@ class _Listener:
             context.run(inherited_priority.set, None)
 
 
+class _Listeners(dict[object, _Listener]):
+    """Those of one type of event, by their identities. Copied listeners have other identities."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Listeners, (), [(it.callback, it.once, it.owner, it.signal) for it in self.values()]
+
+    def __setstate__(self, listeners: list[tuple[Callback, bool, object, object]]) -> None:
+        for callback, once, owner, _signal in listeners:  # a signal refuses to be copied
+            self[identity_of(owner)] = _Listener(callback, once, owner)
+
+
+_NONE = _Listeners()
+
+
 class EventTarget:
-    _listeners: dict[str, dict[object, _Listener]]
+    _listeners: dict[str, _Listeners]
     _home: Scheduler | None  # where `post_event` delivers
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
@@ -87,6 +101,13 @@ class EventTarget:
         target._listeners = {}
         target._home = _scheduler_if_any()
         return target
+
+    def __getstate__(self) -> Any:
+        """A copy belongs to the loop that it is made on."""
+        state = super().__getstate__()
+        attributes: Any = state[0] if isinstance(state, tuple) else state  # with slots, or without
+        attributes = {name: value for name, value in attributes.items() if name != "_home"}
+        return (attributes, state[1]) if isinstance(state, tuple) else attributes
 
     def add_event_listener(
         self, type: str, listener: Any, *, once: bool = False, signal: AbortSignal | None = None
@@ -136,7 +157,7 @@ class EventTarget:
         event.target = event.current_target = self
         event.is_trusted = as_task_of is not None
         try:
-            for key, listener in list(self._listeners.get(event.type, {}).items()):
+            for key, listener in list(self._listeners.get(event.type, _NONE).items()):
                 if listener.is_removed:
                     continue
                 if listener.once:
@@ -154,11 +175,11 @@ class EventTarget:
 
     def _add(self, type: str, key: object, listener: _Listener) -> None:
         self._home = _scheduler_if_any() or self._home
-        self._listeners.setdefault(type, {})[key] = listener
+        self._listeners.setdefault(type, _Listeners())[key] = listener
         self._listeners_changed(type)
 
     def _remove(self, type: str, key: object) -> None:
-        listener = self._listeners.get(type, {}).pop(key, None)
+        listener = self._listeners.get(type, _NONE).pop(key, None)
         if listener is None:
             return
         listener.is_removed = True
@@ -182,17 +203,17 @@ class EventHandler:
     def __get__(self, target: EventTarget | None, owner: type | None = None) -> Any:
         if target is None:
             return self
-        listener = target._listeners.get(self._type, {}).get(self)
+        listener = target._listeners.get(self._type, _NONE).get(self._name)
         return listener and listener.callback
 
     def __set__(self, target: EventTarget, callback: Callback | None) -> None:
         if callback is None:
-            target._remove(self._type, self)
+            target._remove(self._type, self._name)
             return
         require_callable(self._name, callback)
-        listener = target._listeners.get(self._type, {}).get(self)
+        listener = target._listeners.get(self._type, _NONE).get(self._name)
         if listener is None:
-            target._add(self._type, self, _Listener(callback, once=False))
+            target._add(self._type, self._name, _Listener(callback, False, self._name))
         else:
             listener.use(callback)
 
@@ -257,7 +278,7 @@ def _checked(event: Event) -> Event:
 
 def identity_of(listener: Any) -> object:
     """Listeners are told apart by identity, but each access to a method makes a new object."""
-    return listener if type(listener) in _METHODS else id(listener)
+    return listener if type(listener) in _KNOWN_BY_VALUE else id(listener)
 
 
 def _scheduler_if_any() -> Scheduler | None:

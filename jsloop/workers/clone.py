@@ -5,18 +5,20 @@ from __future__ import annotations
 import pickle
 import reprlib
 from collections.abc import Iterable, Mapping
-from types import FunctionType, SimpleNamespace
-from typing import Any, TypeVar
+from types import BuiltinMethodType, FunctionType, MethodType, SimpleNamespace
+from typing import Any, Self, TypeVar
 
 from jsloop.promises.cell import Cell
-from jsloop.workers.definitions import CachedFunction, define, is_importable, load
+from jsloop.workers.definitions import CachedFunction, Recipes, is_importable
 from jsloop.workers.exceptions import reduce_error
+from jsloop.workers.imports import can_import, reference_to_method
 from jsloop.workers.parcels import (
     LARGE,
     PROTOCOL,
     Attachable,
     Attachment,
     DataCloneError,
+    Lost,
     Packed,
     attached,
     unpack,
@@ -54,7 +56,10 @@ def pack(
     takes_closures: bool = False,
     keeps_causes: bool = True,
 ) -> Packed:
-    """A snapshot of `value`. `is_leaving` says that another process will get it."""
+    """A snapshot of `value`. `is_leaving` says that another process will get it.
+
+    `takes_closures` is for calls and their results, which may hold any function.
+    """
     if transfer == () and (type(value) in _SCALARS or (type(value) is str and len(value) < LARGE)):
         return pickle.dumps(value, PROTOCOL)
     try:
@@ -78,9 +83,20 @@ def pack(
             raise
         if isinstance(error, RecursionError):
             raise DataCloneError("the value is nested too deeply to be cloned") from None
+        if packer.copied:
+            raise DataCloneError(
+                f"{packer.copied} cannot be copied, because of a value that it uses: {error}. "
+                "A function in a module is not copied, but its arguments always are."
+            ) from error
         raise DataCloneError(f"the value cannot be cloned: {error}") from error
     packed: Packed = chunks[0]
-    if len(chunks) > 1 or packer.moving or packer.attachments or len(packed) >= LARGE:
+    if (
+        len(chunks) > 1
+        or packer.moving
+        or packer.attachments
+        or packer.copied
+        or len(packed) >= LARGE
+    ):
         return packer.finish()  # and let it go: its tables have grown, and would stay so
     chunks.clear()
     packer.memo = {}
@@ -95,6 +111,7 @@ class _Packer(pickle.Pickler):
     takes_closures: bool
     keeps_causes: bool
     has_met_a_cause = False
+    copied = ""  # the name of the first function or class that goes by value
 
     def __init__(self) -> None:
         self.chunks: list[Any] = []
@@ -111,11 +128,11 @@ class _Packer(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
         if kind is FunctionType or kind is CachedFunction or isinstance(value, type):
-            if value is load or is_importable(value):
-                return NotImplemented
-            return self._reduce_definition(value)
+            return NotImplemented if is_importable(value) else self._reduce_definition(value)
+        if kind in _METHODS and (reference := reference_to_method(value)):
+            return reference.__reduce__()
         if not isinstance(value, _SPECIAL):
-            return NotImplemented
+            return self._recipes.of_part(value) if self.copied else NotImplemented
         if isinstance(value, Attachable):
             if value in self.ports:
                 return attached, (self.ports[value],)
@@ -147,27 +164,35 @@ class _Packer(pickle.Pickler):
         return attached, (len(self.ports) + len(self.attachments) - 1,)
 
     def _reduce_definition(self, value: Any) -> Any:
-        if not self.takes_closures and type(value) is FunctionType and "<" in value.__qualname__:
+        if self.takes_closures:
+            if not self.copied:
+                self.copied, self._recipes = value.__qualname__, Recipes()
+            can_import(value.__module__)  # which tells cloudpickle of a module that cannot be
+            return self._recipes.of_definition(value)
+        if type(value) is FunctionType and "<" in value.__qualname__:
             raise DataCloneError(
                 f"the function {value.__qualname__} cannot be cloned: a message holds data, "
                 "and no lambda or local function"
             )
-        if not self.is_leaving:
-            return self._attach(_Local(value))
-        try:
-            definition = define(value)
-        except (TypeError, pickle.PicklingError) as error:
-            raise DataCloneError(
-                f"{value.__qualname__} cannot be copied, because of a value that it uses: {error}. "
-                "Put it in a module, which the worker imports."
-            ) from error
-        if type(definition.packed) is bytes:
-            return load, tuple(definition)
-        return self._attach(definition)
+        return self._attach(Snapshot(value) if self.is_leaving else _Local(value))
 
 
+_METHODS = (MethodType, BuiltinMethodType)
 _SPECIAL = (Attachable, BaseException, memoryview, Cell)
 _spare_packers: list[_Packer] = []
+
+
+class Snapshot(Attachable):
+    """Stands for a function or class as it is now, in later messages to other processes."""
+
+    def __init__(self, definition: Any) -> None:
+        self._packed = pack(definition, is_leaving=True, takes_closures=True)
+
+    def open(self) -> Any:
+        return unpack(self._packed)
+
+    def _attachment(self) -> Self:
+        return self
 
 
 class _Local:
@@ -181,18 +206,13 @@ class _Local:
 
     def __reduce__(self) -> Any:
         try:
-            definition = define(self._definition)
-        except Exception as error:  # the sender is long gone, so the receiver is told
-            return _Lost, (f"{self._definition!r} cannot leave its process: {error}",)
-        return type(definition), tuple(definition)
+            return _same, (Snapshot(self._definition),)
+        except DataCloneError as error:  # the sender is long gone, so the receiver is told
+            return Lost, (f"{self._definition!r} cannot leave its process: {error}",)
 
 
-class _Lost:
-    def __init__(self, reason: str) -> None:
-        self._reason = reason
-
-    def open(self) -> Any:
-        raise DataCloneError(self._reason)
+def _same(value: T) -> T:
+    return value
 
 
 def _checked(transfer: Any) -> tuple[Any, ...]:

@@ -1,118 +1,128 @@
 """Functions and classes that another process cannot import, and so gets by value.
 
-cloudpickle does the copying. That is slow, so a copy is used again for as long as nothing that
-went into it has changed.
+cloudpickle has the recipes. They are amended here, so that what a script imported stays its
+module's own, and a class that comes home is left as it is.
 """
 
 from __future__ import annotations
 
-import enum
 import functools
+import io
 import marshal
 import os
 import sys
 import weakref
-from collections.abc import Iterator
-from importlib.machinery import ModuleSpec
-from types import (
-    BuiltinFunctionType,
-    CodeType,
-    FunctionType,
-    MemberDescriptorType,
-    ModuleType,
-    SimpleNamespace,
-)
-from typing import Any, NamedTuple
+from contextlib import suppress
+from types import CellType, CodeType, FunctionType
+from typing import Any
 
-from jsloop.workers.parcels import (
-    PROTOCOL,
-    Attachable,
-    Attachment,
-    Packed,
-    attached,
-    unpack,
-    wrap,
-)
-from jsloop.workers.views import is_shared_view, reduce_view
+from jsloop.workers.imports import Reference, can_import, load_lazy_imports, references_in
+from jsloop.workers.parcels import PROTOCOL
 
-REMEMBERED = 128  # definitions, on each side
-
-_CONSTANTS = frozenset(
-    {type(None), bool, int, float, complex, str, bytes, range}
-    | {ModuleType, BuiltinFunctionType, MemberDescriptorType}
-)
-_ABSENT = object()
 CachedFunction = type(functools.cache(bool))
 
-
-class Definition(NamedTuple):
-    key: bytes | None  # the same for as long as the copy is, if that can be known
-    packed: Packed
-    script: str | None  # the file of the main script that defines it at top level
-    name: str
-
-    def open(self) -> Any:
-        return load(*self)
-
-
-class _Sent(NamedTuple):
-    definition: Definition
-    ingredients: list[object]
-
-
-_sent: dict[object, _Sent] = {}
-_loaded: dict[bytes, Any] = {}
 _originals: weakref.WeakSet[type] = weakref.WeakSet()
 _copies: weakref.WeakSet[type] = weakref.WeakSet()
 
 
 def is_importable(definition: Any) -> bool:
-    module = definition.__module__
-    return _has_own_name(definition) and module != "__main__" and _is_on_the_path(module)
+    return _has_own_name(definition) and can_import(definition.__module__)
 
 
-def define(definition: Any) -> Definition:
-    """A function or class as it is now, for another process."""
-    ingredients: list[object] = []
-    is_steady = _gather(definition, ingredients)
-    sent = _sent.get(definition) if is_steady else None
-    if sent is not None and _are_the_same(sent.ingredients, ingredients):
-        return sent.definition
-    chunks: list[Any] = []
-    pickler = _pickler_class()(SimpleNamespace(write=chunks.append), PROTOCOL)
-    pickler.attachments = attachments = list[Attachment]()
-    pickler.dump(definition)
-    in_script = definition.__module__ == "__main__" and _has_own_name(definition)
-    made = Definition(
-        os.urandom(12) if is_steady else None,
-        wrap(chunks, attachments, is_leaving=True),
-        _main_script() if in_script else None,
-        definition.__qualname__,
-    )
-    if is_steady and type(made.packed) is bytes:
-        _remember(_sent, definition, _Sent(made, ingredients))
-    return made
+class Recipes:
+    """For one pickle, in which the functions of one module share their globals."""
+
+    def __init__(self) -> None:
+        import cloudpickle
+
+        self._cloudpickler = cloudpickle.Pickler(io.BytesIO(), PROTOCOL)
+
+    def of_definition(self, definition: Any) -> Any:
+        if type(definition) is CachedFunction:
+            make, arguments = _cached, (definition.__wrapped__, definition.cache_parameters())
+            return _make, (_place_in_script(definition), make, arguments)
+        recipe = self._cloudpickler.reducer_override(definition)
+        if recipe is NotImplemented or len(recipe) < 6:
+            return recipe
+        make, arguments, state, _, _, fill = recipe
+        if isinstance(definition, type):
+            if definition not in _copies:
+                _originals.add(definition)
+            _refer_in_class(definition, state[0])
+        else:
+            missing = load_lazy_imports(definition.__globals__, state[1]["__globals__"])
+            if hasattr(sys, "lazy_modules"):  # again, now that the modules are there to be seen
+                state = self._cloudpickler.reducer_override(definition)[2]
+            state[1]["__globals__"] |= missing
+            _refer_in_function(definition, state[1])
+        place = _place_in_script(definition)
+        return _make, (place, make, arguments), (place, fill, state), None, None, _fill
+
+    def of_part(self, value: Any) -> Any:
+        """For what pickle refuses but a definition may hold, such as a module or a property."""
+        if type(value) is CodeType:  # cloudpickle drops the file name, which tracebacks need
+            return marshal.loads, (marshal.dumps(value),)
+        if type(value) is io.TextIOWrapper and value not in (sys.stdout, sys.stderr):
+            return NotImplemented  # cloudpickle would copy the text, and writes would be lost
+        reduce = self._cloudpickler.dispatch_table.get(type(value))
+        return NotImplemented if reduce is None else reduce(value)
 
 
-def load(key: bytes | None, packed: Packed, script: str | None, name: str) -> Any:
-    if script is not None and script == _main_script():
-        own = _look_up("__main__", name)  # a script that started itself has its own classes
-        if own is not None:
-            return own
-    if key is None or type(packed) is not bytes:
-        return unpack(packed)
-    if key not in _loaded:
-        _remember(_loaded, key, unpack(packed))
-    return _loaded[key]
+def _refer_in_function(function: FunctionType, slots: dict[str, Any]) -> None:
+    names = [*slots["__globals__"], *function.__code__.co_freevars]
+    references = references_in(function.__globals__, names)
+    for name in ("__globals__", "__kwdefaults__"):
+        if slots[name]:
+            slots[name] = {key: references.get(id(it), it) for key, it in slots[name].items()}
+    if defaults := slots["__defaults__"]:
+        slots["__defaults__"] = tuple(references.get(id(each), each) for each in defaults)
+    if cells := slots["__closure__"]:
+        slots["__closure__"] = [_refer_in_cell(cell, references) for cell in cells]
 
 
-def _remember(cache: dict[Any, Any], key: object, value: object) -> None:
-    if len(cache) >= REMEMBERED:
-        cache.clear()
-    cache[key] = value
+def _refer_in_cell(cell: CellType, references: dict[int, Reference]) -> CellType:
+    with suppress(ValueError, KeyError):  # it is empty, or holds nothing that was imported
+        return CellType(references[id(cell.cell_contents)])
+    return cell
 
 
-def _main_script() -> str | None:
+def _refer_in_class(cls: type, attributes: dict[str, Any]) -> None:
+    if module := sys.modules.get(cls.__module__):
+        references = references_in(vars(module), ())
+        attributes |= {name: references.get(id(it), it) for name, it in attributes.items()}
+
+
+def _place_in_script(definition: Any) -> tuple[str, str] | None:
+    """The main script's file and the name, if it is defined at the top level there."""
+    if definition.__module__ == "__main__" and _has_own_name(definition) and (file := _script()):
+        return file, definition.__qualname__
+    return None
+
+
+def _own(place: tuple[str, str] | None) -> Any:
+    """A script that started itself as a worker has its own functions and classes."""
+    return _look_up("__main__", place[1]) if place and place[0] == _script() else None
+
+
+def _make(place: tuple[str, str] | None, make: Any, arguments: tuple[Any, ...]) -> Any:
+    own = _own(place)
+    return make(*arguments) if own is None else own
+
+
+def _fill(definition: Any, filling: tuple[Any, Any, Any]) -> None:
+    """cloudpickle would give a class that comes home copies of its methods and their globals."""
+    place, fill, state = filling
+    if definition is not _own(place) and definition not in _originals:
+        fill(definition, state)
+        if isinstance(definition, type):
+            _copies.add(definition)
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+def _script() -> str | None:
     return _real_path(getattr(sys.modules["__main__"], "__file__", None))
 
 
@@ -130,147 +140,3 @@ def _look_up(module: str, name: str) -> Any:
 
 def _has_own_name(definition: Any) -> bool:
     return _look_up(definition.__module__, definition.__qualname__) is definition
-
-
-@functools.cache
-def _is_on_the_path(module: str) -> bool:
-    """False for a module that was loaded from a file's path, as test runners do."""
-    file = str(getattr(sys.modules[module], "__file__", ""))
-    if not file.endswith(".py") or "site-packages" in file or _find(module) is not None:
-        return True
-    import cloudpickle
-
-    cloudpickle.register_pickle_by_value(sys.modules[module])
-    return False
-
-
-def _find(module: str) -> ModuleSpec | None:
-    """What a fresh interpreter would import, whatever `sys.modules` holds here."""
-    folders = None
-    if package := module.rpartition(".")[0]:
-        parent = _find(package) if package in sys.modules else None
-        if parent is None or (folders := parent.submodule_search_locations) is None:
-            return None
-    return next(filter(None, (each.find_spec(module, folders) for each in sys.meta_path)), None)
-
-
-def _are_the_same(old: list[object], new: list[object]) -> bool:
-    return list(map(id, old)) == list(map(id, new))
-
-
-def _gather(value: Any, found: list[object]) -> bool:
-    """List all that goes into a copy of `value`. False if some of it could change unseen."""
-    kind = type(value)
-    if kind in _CONSTANTS or value is _ABSENT:
-        found.append(value)
-        return True
-    was_seen = id(value) in map(id, found)
-    found.append(value)
-    if was_seen:
-        return True
-    if kind is FunctionType:
-        if len(found) > 1 and is_importable(value):
-            return True
-        found.append(value.__code__)
-        parts = _parts_of_function(value)
-    elif isinstance(value, type):
-        if value in _copies or is_importable(value):
-            return True
-        parts = _parts_of_class(value)
-    elif kind is tuple or kind is frozenset:
-        parts = value
-    elif kind is staticmethod or kind is classmethod:
-        parts = [value.__func__]
-    elif kind is property:
-        parts = [value.fget, value.fset, value.fdel]
-    else:
-        return isinstance(value, enum.Enum) and _gather(kind, found)
-    for part in parts:
-        if not _gather(part, found):
-            return False
-    return len(found) < 500  # beyond that, looking costs as much as copying
-
-
-def _parts_of_function(function: FunctionType) -> list[Any]:
-    names = function.__globals__
-    parts = [names[name] for name in _names_in(function.__code__) if name in names]
-    parts.append(function.__defaults__)
-    if function.__kwdefaults__:
-        parts += function.__kwdefaults__.values()
-    if function.__dict__:
-        parts += function.__dict__.values()
-    for cell in function.__closure__ or ():
-        try:
-            parts.append(cell.cell_contents)
-        except ValueError:
-            parts.append(_ABSENT)
-    return parts
-
-
-def _parts_of_class(cls: type) -> list[Any]:
-    parts = list[Any](cls.__bases__)
-    for name, value in vars(cls).items():
-        # What dataclasses, enums and the like keep here is settled when the class is made.
-        is_bookkeeping = name == "_abc_impl" or name[:1] == name[-1:] == "_"
-        if not is_bookkeeping or (type(value) is FunctionType and not _is_generated(value)):
-            parts.append(value)
-    return parts
-
-
-def _is_generated(method: FunctionType) -> bool:
-    name = method.__code__.co_qualname
-    return "__create_fn__" in name or "__annotate__" in name or hasattr(method, "__wrapped__")
-
-
-@functools.lru_cache(1024)
-def _names_in(code: CodeType) -> tuple[str, ...]:
-    return tuple(_walk_names(code))
-
-
-def _walk_names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if type(constant) is CodeType:
-            yield from _walk_names(constant)
-
-
-@functools.cache
-def _pickler_class() -> Any:
-    import cloudpickle
-
-    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-        attachments: list[Attachment]
-
-        def reducer_override(self, value: Any) -> Any:
-            if isinstance(value, Attachable):
-                self.attachments.append(value._attachment())
-                return attached, (len(self.attachments) - 1,)
-            if is_shared_view(value):
-                return reduce_view(value)
-            if type(value) is CodeType:  # cloudpickle drops the file name, which tracebacks need
-                return marshal.loads, (marshal.dumps(value),)
-            if type(value) is CachedFunction and not is_importable(value):
-                return _cached, (value.__wrapped__, value.cache_parameters())
-            if isinstance(value, type | FunctionType):
-                is_importable(value)  # which tells cloudpickle of a module that is not
-            recipe = super().reducer_override(value)
-            if not (isinstance(value, type) and isinstance(recipe, tuple) and len(recipe) == 6):
-                return recipe
-            if value not in _copies:
-                _originals.add(value)
-            make, arguments, state, _, _, fill = recipe
-            return make, arguments, (fill, state), None, None, _fill_class
-
-    return Pickler
-
-
-def _cached(function: Any, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
-
-
-def _fill_class(cls: type, filling: tuple[Any, Any]) -> None:
-    """cloudpickle would give a class that comes home copies of its methods and their globals."""
-    if cls not in _originals:
-        fill, state = filling
-        fill(cls, state)
-        _copies.add(cls)

@@ -19,7 +19,7 @@ from jsloop.platform.emitter import EventEmitter
 from jsloop.platform.events import Event, EventHandler, EventTarget
 from jsloop.promises.promise import Promise, Resolvers
 from jsloop.workers.clone import Transferable, pack
-from jsloop.workers.parcels import Attachable, DataCloneError, Packed, discard, unpack
+from jsloop.workers.parcels import Attachable, DataCloneError, Packed, discard, rebuild, unreadable
 
 MESSAGES_PER_TURN = 1000  # as in Node, so that a flood leaves room for timers
 HIGH_WATER = 256 * 1024  # bytes that `drain()` lets be under way
@@ -77,7 +77,11 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         packed = pack(value, transfer, self._is_remote)
         if self._can_post:
             self._posted += len(packed) + MESSAGE_OVERHEAD
-            self._send(packed)
+            try:
+                self._send(packed)
+            except BaseException:
+                discard([packed])
+                raise
         else:
             discard([packed])
 
@@ -208,11 +212,13 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
 
     def _deliver_batch(self) -> None:
         """Node empties a port in one go, with the messages that come meanwhile."""
-        if self._can_receive:
-            self._deliver(max(MESSAGES_PER_TURN, 0 if self._is_remote else len(self._inbox)))
-        self._scheduled = 0
-        if self._inbox:
-            self._wake()
+        try:
+            if self._can_receive:
+                self._deliver(max(MESSAGES_PER_TURN, 0 if self._is_remote else len(self._inbox)))
+        finally:
+            self._scheduled = 0
+            if self._inbox:
+                self._wake()
 
     def _deliver(self, most: int) -> None:
         scheduler, inbox, new_context = self._scheduler, self._inbox, self._context.copy
@@ -225,8 +231,8 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
             if type(item) is bytes and self._sole_listener and not (self._iterators or is_watched):
                 try:  # the usual case, at a third of the cost of `_on_message`
                     value = loads(item)
-                except Exception as error:
-                    self._on_unreadable(error)
+                except (Exception, SystemExit) as error:
+                    self._on_unreadable(unreadable(error))
                 else:
                     scheduler.call(self._sole_listener, (value,), new_context())
             elif type(item) is Notice:
@@ -239,9 +245,8 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
     def _on_message(self, packed: Packed) -> None:
         opened: list[Any] = []
         try:
-            value = unpack(packed, opened)
-        except Exception as error:
-            discard([packed])
+            value = rebuild(packed, opened)
+        except DataCloneError as error:
             self._on_unreadable(error)
             return
         if self._iterators:
@@ -253,13 +258,12 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
             ports = [each for each in opened if isinstance(each, Transferable)] if opened else ()
             self._fire(MessageEvent("message", value, ports))
 
-    def _on_unreadable(self, cause: Exception) -> None:
-        error = DataCloneError(f"a message arrived that cannot be rebuilt here: {cause!r}")
-        error.__cause__ = cause
+    def _on_unreadable(self, error: DataCloneError) -> None:
         if "messageerror" in self._subscriptions or "messageerror" in self._listeners:
             self._emit("messageerror", error)
             self._fire(MessageEvent("messageerror", error))
         else:
+            self._failure = error  # so that `async for` does not end as if all had come
             self._scheduler.fail(error)
 
     def _on_notice(self, notice: Notice) -> None:

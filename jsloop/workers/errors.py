@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import signal
 import traceback
 from contextlib import suppress
 from typing import NamedTuple, Self
 
 from jsloop.core.origins import hide_our_frames
 from jsloop.workers.clone import pack
-from jsloop.workers.parcels import DataCloneError, Packed, unpack
+from jsloop.workers.parcels import DataCloneError, Packed, rebuild
 
 
 class WorkerError(RuntimeError):
@@ -45,8 +44,8 @@ class Failure(NamedTuple):
     def rebuild(self) -> BaseException:
         error = None
         for packed in self.copies:
-            with suppress(Exception):
-                error = unpack(packed)
+            with suppress(DataCloneError):
+                error = rebuild(packed)
                 break
         # These two would stop or break the coroutine that awaits the error.
         if not isinstance(error, Exception) or isinstance(error, StopIteration):
@@ -66,9 +65,6 @@ def _root_cause(error: BaseException) -> BaseException:
     return error
 
 
-def death(exit_code: int, was_killed: bool, when: str = "") -> WorkerError:
-    if was_killed:
-        how = f"was ended by signal {-exit_code} ({signal.strsignal(-exit_code)})"
-    else:
-        how = f"exited with code {exit_code}"
+def death(exit_code: int, how_killed: str, when: str = "") -> WorkerError:
+    how = f"was ended by {how_killed}" if how_killed else f"exited with code {exit_code}"
     return WorkerError(f"the worker {how} {when}".rstrip(), exit_code)

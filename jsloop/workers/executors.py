@@ -11,11 +11,11 @@ from typing import Any
 from jsloop.core.scheduler import Scheduler
 from jsloop.program import run
 from jsloop.promises.promise import Promise
-from jsloop.workers.crew import Call, Settle
+from jsloop.workers.dispatcher import Call, Settle
 from jsloop.workers.errors import WorkerError
 
 
-class Borrowed:
+class ExecutorDispatcher:
     """The executor belongs to the caller, so it is neither started nor shut down here."""
 
     def __init__(self, scheduler: Scheduler, executor: Executor, settle: Settle) -> None:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import atexit
 import functools
 import importlib
 import multiprocessing
-import os
-import signal
 import sys
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -23,28 +21,34 @@ from jsloop.program import Program, exit_code_of, start_program
 from jsloop.script import Script, UsageError
 from jsloop.workers import nested
 from jsloop.workers.calls import CallServer
-from jsloop.workers.descriptors import Descriptor
 from jsloop.workers.endpoint import Notice
 from jsloop.workers.errors import Failure
 from jsloop.workers.lifetimes import PoolLifetime, RestReporter
 from jsloop.workers.output import forward_output
-from jsloop.workers.parcels import unpack
+from jsloop.workers.parcels import Parcel, unpack
 from jsloop.workers.process import Assignment, Start
 from jsloop.workers.scope import WorkerScope
-from jsloop.workers.wire import Wire, backlogged
+from jsloop.workers.system import loans
+from jsloop.workers.wire import Wire
 
 
 def warm_up() -> None:
-    """Do once, in the fork server, what would cost every worker time."""
-    importlib.import_module("cloudpickle")
+    """Import all that a worker may need, before its parent's path could shadow any of it.
+
+    In the fork server, this also saves every worker the time.
+    """
+    for module in ("cloudpickle", "concurrent.futures.thread", "ctypes", "tempfile"):
+        importlib.import_module(module)
     Program(bool).run()
 
 
-def live(end: Descriptor) -> None:
-    wire = Wire(end)
-    items = wire.wait_for_items()
-    if items:
-        sys.exit(_Life(wire, items[0], items[1:]).run())
+def live(wire: Wire) -> None:
+    atexit.register(loans.settle_all)  # first, so that it runs after the program's own
+    if items := wire.wait_for_items():
+        start = items.pop(0)
+        if isinstance(start, Parcel):
+            unpack(start)  # it was lost, and this says why
+        sys.exit(_Life(wire, start, items).run())
 
 
 class _Life:
@@ -57,15 +61,16 @@ class _Life:
         self._options: dict[str, Any] = {"mode": start.mode, "backend": start.backend}
 
     def run(self) -> int:
-        signal.signal(signal.SIGTERM, _hand_over_and_stop)
-        forward_output(self._wire)
+        forward_output(self._wire, self._start.surroundings.streams)
+        multiprocessing.current_process().name = self._start.name
+        sys.modules["__main__"] = ModuleType("__main__")
         start_program.set(self._inner_program)
         asyncio.run = nested.allowing_a_running_loop(asyncio.run)
-        if isinstance(self._start.work, Assignment):
+        if self._start.work is not None:
             self._wire.put(Notice("online"))
         program = None
         try:
-            _take_on_surroundings(self._start)
+            self._start.surroundings.adopt()
             program = self._program = self._make_program()
             program.run()
             code = program.exit_code
@@ -82,7 +87,6 @@ class _Life:
         status = code & 0xFF  # all that the system passes on
         if status != code:
             self._wire.put(Notice("exit code", code))
-        _hand_over()
         return status
 
     def _make_program(self) -> Program:
@@ -92,7 +96,7 @@ class _Life:
         return self._watched(program)
 
     def _watched(self, program: Program) -> Program:
-        if isinstance(self._start.work, Assignment) and self._start.work.reports_rest:
+        if self._start.work is not None and self._start.work.reports_rest:
             program.loop.call_soon(RestReporter, program, self._wire)
         return program
 
@@ -109,8 +113,8 @@ class _Life:
 
     def _load(self) -> Callable[[], object]:
         work = self._start.work
-        if isinstance(work, Descriptor):
-            return functools.partial(self._serve_calls, work)
+        if work is None:
+            return self._serve_calls
         if isinstance(work.target, str):
             try:
                 script = Script(work.target)
@@ -124,8 +128,8 @@ class _Life:
             return functools.partial(self._begin, work, lambda: script.start(code))
         return functools.partial(self._begin, work, unpack(work.target))
 
-    def _serve_calls(self, tickets: Descriptor) -> None:
-        server = CallServer(self._wire, tickets)
+    def _serve_calls(self) -> None:
+        server = CallServer(self._wire)
         PoolLifetime(self._program, server)
         server.receive(self._early)
 
@@ -144,28 +148,3 @@ class _Life:
             traceback.print_exception(error)
         else:
             self._wire.put(Notice("error", Failure.of(error)))
-
-
-def _take_on_surroundings(start: Start) -> None:
-    multiprocessing.current_process().name = start.name
-    os.chdir(start.folder)
-    if start.environment != os.environ:
-        os.environ.clear()
-        os.environ.update(start.environment)
-    sys.path[:], sys.argv[:] = start.path, start.argv
-    sys.modules["__main__"] = ModuleType("__main__")
-    importlib.invalidate_caches()
-
-
-def _hand_over() -> bool:
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(RuntimeError, ValueError):  # it is closed, or a signal came during a write
-            stream.flush()
-    return all(wire.flush() for wire in list(backlogged))
-
-
-def _hand_over_and_stop(number: int, _: object) -> None:
-    """No `finally` block runs, as in Node. If this is a bad moment, the signal comes again."""
-    if _hand_over():
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import mmap
-import os
 import pickle
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeAlias
 
 from jsloop.workers.descriptors import FEW, Descriptor, nameless_file
 
 PROTOCOL = 5  # hands large buffers to the file as they are, without a copy
-LARGE = 256 * 1024  # bytes from which shared memory is quicker than a socket
+LARGE = 256 * 1024  # bytes from which shared memory is quicker than the wire
 HUGE_PAGE = 2 * 1024 * 1024
 
 
@@ -44,6 +44,14 @@ class Moved:
         raise NotImplementedError
 
 
+class Lost:
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def open(self) -> Any:
+        raise DataCloneError(self._reason)
+
+
 class Parcel:
     __slots__ = ("attachments", "body", "size")
 
@@ -69,10 +77,11 @@ def wrap(chunks: list[Any], attachments: Sequence[Attachment], is_leaving: bool)
     if is_leaving and Descriptor.open_count < FEW:
         size = sum(memoryview(chunk).nbytes for chunk in chunks)
         if size >= LARGE:
-            memory = nameless_file()
-            with open(memory.number, "wb", closefd=False) as file:
-                file.writelines(map(_flat, chunks))
-            return Parcel(memory, size, attachments)
+            with suppress(OSError):  # no descriptor is left, and the wire can carry it too
+                memory = nameless_file()
+                with open(memory.number, "wb", closefd=False) as file:
+                    file.writelines(map(_flat, chunks))
+                return Parcel(memory, size, attachments)
     body = b"".join(map(_flat, chunks))
     return Parcel(body, len(body), attachments) if attachments else body
 
@@ -87,9 +96,31 @@ def unpack(packed: Packed, opened: list[Any] | None = None) -> Any:
     try:
         if isinstance(packed.body, bytes):
             return pickle.loads(packed.body)
-        return pickle.load(_Reader(packed.body))
+        return pickle.load(_Reader(packed.body, packed.size))
     finally:
         _opened.reset(token)
+
+
+def rebuild(packed: Packed, opened: list[Any] | None = None) -> Any:
+    """As `unpack`, for a receiver that has to go on whatever the value's own code raises."""
+    try:
+        return unpack(packed, opened)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as cause:
+        discard([packed])
+        raise unreadable(cause) from cause
+
+
+def unreadable(cause: BaseException) -> DataCloneError:
+    error = DataCloneError(f"a message arrived that cannot be rebuilt here: {cause!r}")
+    error.__cause__ = cause
+    return error
+
+
+def lost(reason: str) -> Parcel:
+    """Takes the place of a message that did not make it, so that its receiver gets an error."""
+    return Parcel(b"", 0, [Lost(reason)])
 
 
 def discard(items: Iterable[object]) -> None:
@@ -111,39 +142,43 @@ def _flat(chunk: Any) -> Any:
 
 def _arrived(body: bytes | Descriptor, size: int, attachments: Sequence[Attachment]) -> Parcel:
     if isinstance(body, Descriptor) and Descriptor.open_count > 2 * FEW:
-        body = _Reader(body).read(size)  # messages are piling up, and descriptors are scarce
+        body = _Reader(body, size).read(size)  # messages are piling up, and descriptors are scarce
     return Parcel(body, size, attachments)
+
+
+def address_of(buffer: Any) -> int:
+    import ctypes
+
+    return ctypes.addressof(ctypes.c_char.from_buffer(buffer))
 
 
 def _use_huge_pages(view: memoryview) -> None:
     """Filling fresh memory is mostly page faults, and this hint, NumPy's too, spares them."""
     import ctypes
 
-    address = ctypes.addressof(ctypes.c_char.from_buffer(view))
-    skip = -address % mmap.PAGESIZE
-    start, size = ctypes.c_void_p(address + skip), ctypes.c_size_t(len(view) - skip)
-    ctypes.CDLL(None).madvise(start, size, mmap.MADV_HUGEPAGE)
+    if sys.platform == "linux":
+        address = address_of(view)
+        skip = -address % mmap.PAGESIZE
+        start, size = ctypes.c_void_p(address + skip), ctypes.c_size_t(len(view) - skip)
+        ctypes.CDLL(None).madvise(start, size, mmap.MADV_HUGEPAGE)
 
 
 class _Reader:
     """Keeps its own position, as other processes may be reading the same descriptor."""
 
-    def __init__(self, memory: Descriptor) -> None:
-        self._memory = memory
-        self._position = 0
+    def __init__(self, memory: Descriptor, size: int) -> None:
+        self._rest = memoryview(mmap.mmap(memory.number, size, access=mmap.ACCESS_READ))
 
     def read(self, size: int) -> bytes:
-        buffer = bytearray(size)
-        return bytes(buffer[: self.readinto(buffer)])
+        part, self._rest = self._rest[:size], self._rest[size:]
+        return bytes(part)
 
     def readinto(self, buffer: Any) -> int:
-        view, filled = memoryview(buffer), 0
-        if len(view) >= 2 * HUGE_PAGE and sys.platform == "linux":
+        view = memoryview(buffer)
+        if len(view) >= 2 * HUGE_PAGE:
             _use_huge_pages(view)
-        while count := os.preadv(self._memory.number, [view[filled:][: 2**30]], self._position):
-            filled += count
-            self._position += count
-        return filled
+        view[:], self._rest = self._rest[: len(view)], self._rest[len(view) :]
+        return len(view)
 
     def readline(self) -> bytes:
         raise pickle.UnpicklingError("a binary pickle has no lines")

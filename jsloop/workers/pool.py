@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import functools
 import os
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Executor
+from contextlib import suppress
+from contextvars import Context
 from typing import Any, Self, TypeVar, overload
 
 from jsloop.core.callbacks import not_callable, require_callable
@@ -15,9 +18,9 @@ from jsloop.platform.abort import AbortSignal
 from jsloop.platform.events import require_signal
 from jsloop.promises.cell import HANDLED, REJECTED
 from jsloop.promises.promise import Promise
-from jsloop.workers.crew import Call, Crew
+from jsloop.workers.dispatcher import Call, Dispatcher
 from jsloop.workers.errors import WorkerError
-from jsloop.workers.executors import Borrowed
+from jsloop.workers.executors import ExecutorDispatcher
 from jsloop.workers.mapping import Mapping
 from jsloop.workers.parcels import DataCloneError
 
@@ -28,20 +31,15 @@ U = TypeVar("U")
 class WorkerPool:
     """`size` workers, one for each processor by default; or the workers of `executor`."""
 
+    _session: _Session | None = None
+    _is_closed = False
+
     def __init__(self, size: int | None = None, executor: Executor | None = None) -> None:
         if not (executor is None or isinstance(executor, Executor)):
             hint = " Pass client.get_executor()." if hasattr(executor, "get_executor") else ""
             raise TypeError(f"executor must be an Executor, not {type(executor).__name__}.{hint}")
         self.size = _processors() if size is None else _at_least_one("size", size)
         self._executor = executor
-        self._scheduler: Scheduler | None = None
-        self._runner: Crew | Borrowed
-        self._calls: dict[Call, None] = {}
-        self._maps: set[Mapping] = set()
-        self._hold: Hold | None = None
-        self._closed: Promise[None] | None = None
-        self._on_empty: Callable[[], None] | None = None
-        self._is_terminated = False
 
     @overload
     def run(
@@ -56,10 +54,10 @@ class WorkerPool:
         """A promise of `fn(*args, **kwargs)`. An abort rejects it, and stops the call."""
         if not callable(fn):
             raise not_callable("pool.run", fn)
-        if self._closed is not None:
-            return Promise.reject(RuntimeError("this WorkerPool has been closed"))
-        promise = self._submit(signal, kwargs, fn, *args)
-        return self._in_turn(promise) if promise._scheduler.clock.is_virtual else promise
+        if self._is_closed:
+            return Promise.reject(_closed())
+        session = self._current_session()
+        return session.in_turn(session.submit(signal, kwargs, fn, *args))
 
     @overload
     def map(
@@ -78,74 +76,72 @@ class WorkerPool:
         require_callable("pool.map", fn)
         if chunk_size is not None:
             _at_least_one("chunk_size", chunk_size)
-        if self._closed is not None:
-            return Promise.reject(RuntimeError("this WorkerPool has been closed"))
-        submit = functools.partial(self._submit, signal, {})
-        items = list(items)
-        self._start()
-        try:
-            fn = self._runner.snapshot(fn)
-        except DataCloneError as error:
-            return Promise.reject(error)
-        mapping = Mapping(submit, fn, items, self.size, chunk_size, self._on_mapped)
-        self._maps.add(mapping)
-        mapping.start()
-        return self._in_turn(mapping.promise) if current().clock.is_virtual else mapping.promise
+        if self._is_closed:
+            return Promise.reject(_closed())
+        session = self._current_session()
+        return session.in_turn(session.map(fn, list(items), signal, chunk_size))
 
     def close(self) -> Promise[None]:
         """Take no more calls, finish those that were made, and stop the workers."""
-        if self._closed is None:
-            self._start()
-            empty, self._on_empty, _ = Promise[None].with_resolvers()
-            self._closed = empty.then(lambda: self._stop_runner(at_once=False))
-            self._check_empty()
-        return self._closed
+        self._is_closed = True
+        return self._current_session().close()
 
     def terminate(self) -> Promise[None]:
         """Stop the workers now. The calls that are left reject with `WorkerError`."""
-        closed = self.close()
-        self._is_terminated = True
-        stopped = self._stop_runner(at_once=True)
-        unfinished: list[Call | Mapping] = [*self._calls, *self._maps]
-        for each in unfinished:
-            each.promise._handled = HANDLED  # this ending was asked for, so nobody need catch it
-        for call in list(self._calls):
-            self._abort(call, _terminated())
-        return stopped.then(lambda: closed)
+        self._is_closed = True
+        return self._current_session().terminate()
 
     async def __aenter__(self) -> Self:
-        if self._closed is not None:
-            raise RuntimeError("this WorkerPool has been closed")
-        self._start()
-        self._runner.warm_up()
+        if self._is_closed:
+            raise _closed()
+        self._current_session().dispatcher.warm_up()
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is not GeneratorExit:
             try:
                 await (self.close() if kind is None else self.terminate())
-            finally:
-                if self._calls:  # the wait for them was cancelled
-                    self.terminate()
+            except asyncio.CancelledError:
+                self.terminate()
+                raise
 
     def __repr__(self) -> str:
-        state = f"{len(self._calls)} calls" if self._closed is None else "closed"
-        return f"<WorkerPool of {self.size}, {state}>"
+        calls = len(self._session.calls) if self._session else 0
+        return f"<WorkerPool of {self.size}, {'closed' if self._is_closed else f'{calls} calls'}>"
 
-    def _start(self) -> Scheduler:
-        scheduler = current()
-        if scheduler is not self._scheduler:
-            if not (self._scheduler is None or self._scheduler.loop.is_closed()):
+    def __del__(self) -> None:
+        if self._session is not None and not self._is_closed:
+            self._session.close_soon()
+
+    def _current_session(self) -> _Session:
+        scheduler, session = current(), self._session
+        if session is None or session.scheduler is not scheduler:
+            if not (session is None or session.scheduler.loop.is_closed()):
                 raise RuntimeError("this WorkerPool belongs to another event loop")
-            self._scheduler, self._calls, self._maps, self._hold = scheduler, {}, set(), None
-            if self._executor is None:
-                self._runner = Crew(scheduler, self.size, self._settle)
-            else:
-                self._runner = Borrowed(scheduler, self._executor, self._settle)
-        return scheduler
+            session = self._session = _Session(scheduler, self.size, self._executor)
+        return session
 
-    def _submit(self, signal: Any, kwargs: dict[str, Any], fn: Any, *args: Any) -> Promise[Any]:
-        scheduler = self._start()
+
+class _Session:
+    """A pool's work on one loop. It does not refer to the pool, so that one can be dropped."""
+
+    def __init__(self, scheduler: Scheduler, size: int, executor: Executor | None) -> None:
+        self.scheduler = scheduler
+        self.dispatcher: Dispatcher | ExecutorDispatcher
+        if executor is None:
+            self.dispatcher = Dispatcher(scheduler, size, self._settle)
+        else:
+            self.dispatcher = ExecutorDispatcher(scheduler, executor, self._settle)
+        self.calls: dict[Call, None] = {}
+        self._size = size
+        self._maps: set[Mapping] = set()
+        self._hold: Hold | None = None
+        self._closed: Promise[None] | None = None
+        self._on_empty: Callable[[], object] | None = None
+        self._is_terminated = False
+
+    def submit(self, signal: Any, kwargs: dict[str, Any], fn: Any, *args: Any) -> Promise[Any]:
+        scheduler = self.scheduler
         if signal is not None and require_signal("pool.run", signal).aborted:
             return Promise.reject(signal.reason)
         if self._is_terminated:
@@ -153,35 +149,77 @@ class WorkerPool:
         call = Call()
         call.work, call.handle, call.signal = fn, None, signal
         call.promise = promise = Promise._pending(scheduler)
-        self._calls[call] = None
+        self.calls[call] = None
         if self._hold is None:
             self._hold = Hold(scheduler, "WorkerPool call", fn, in_flight=True)
         if signal is not None:
             call.on_abort = functools.partial(scheduler.call_from_any_thread, self._abort, call)
             signal.subscribe(call.on_abort)
         try:
-            self._runner.submit(call, fn, args, kwargs)
+            self.dispatcher.submit(call, fn, args, kwargs)
         except Exception as error:
             self._settle(call, False, error)
         return promise
 
-    def _in_turn(self, promise: Promise[T]) -> Promise[T]:
+    def map(self, fn: Any, items: list[Any], signal: Any, chunk_size: int | None) -> Promise[Any]:
+        try:
+            fn = self.dispatcher.snapshot(fn)
+        except DataCloneError as error:
+            return Promise.reject(error)
+        submit = functools.partial(self.submit, signal, {})
+        mapping = Mapping(submit, fn, items, self._size, chunk_size, self._on_mapped)
+        self._maps.add(mapping)
+        mapping.start()
+        return mapping.promise
+
+    def in_turn(self, promise: Promise[T]) -> Promise[T]:
         """On virtual time, results come in the order of their calls, and so alike on every run."""
-        clock: Any = current().clock
+        clock: Any = self.scheduler.clock
+        if not clock.is_virtual:
+            return promise
         ordered: Promise[T] = clock.in_turn(promise)
         promise.catch(lambda: self._is_terminated and ordered.catch(bool))
         return ordered
 
+    def close(self) -> Promise[None]:
+        if self._closed is None:
+            empty, self._on_empty, _ = Promise[None].with_resolvers()
+            self._closed = empty.then(lambda: self._stop_workers(at_once=False))
+            self._check_empty()
+        return self._closed
+
+    def close_soon(self) -> None:
+        """For a finaliser, which may run on any thread and in the middle of anything."""
+        with suppress(RuntimeError):  # the loop is closed, and has ended the workers
+            self.scheduler.loop.call_soon_threadsafe(self._let_go, context=Context())
+
+    def terminate(self) -> Promise[None]:
+        closed = self.close()
+        self._is_terminated = True
+        stopped = self._stop_workers(at_once=True)
+        unfinished: list[Call | Mapping] = [*self.calls, *self._maps]
+        for each in unfinished:
+            each.promise._handled = HANDLED  # this ending was asked for, so nobody need catch it
+        for call in list(self.calls):
+            self._abort(call, _terminated())
+        return stopped.then(lambda: closed)
+
+    def _let_go(self) -> None:
+        """As `close`, but nobody waits for the workers' end, so that keeps no program alive."""
+        empty, self._on_empty, _ = Promise[None].with_resolvers()
+        empty.then(lambda: self.dispatcher.stop(at_once=False))
+        self._check_empty()
+
     def _abort(self, call: Call, reason: Any) -> None:
         if call.work is not None:
             self._settle(call, False, reason)
-            self._runner.cancel(call)
+            self.dispatcher.cancel(call)
 
     def _settle(self, call: Call, is_fulfilled: bool, outcome: Any) -> None:
         if call.work is None:
             return
         call.work = None
-        del self._calls[call]
+        del self.calls[call]
         if call.signal is not None:
             call.signal.unsubscribe(call.on_abort)
             del call.on_abort
@@ -189,7 +227,7 @@ class WorkerPool:
             call.promise._resolve(outcome)
         else:
             call.promise._settle(REJECTED, outcome)
-        if not self._calls:
+        if not self.calls:
             self._check_empty()
 
     def _on_mapped(self, mapping: Mapping) -> None:
@@ -197,7 +235,7 @@ class WorkerPool:
         self._check_empty()
 
     def _check_empty(self) -> None:
-        if self._calls:
+        if self.calls:
             return
         if self._hold is not None:
             self._hold.release()
@@ -205,9 +243,13 @@ class WorkerPool:
         if self._on_empty is not None and not self._maps:
             self._on_empty()
 
-    def _stop_runner(self, at_once: bool) -> Promise[None]:
+    def _stop_workers(self, at_once: bool) -> Promise[None]:
         hold = Hold(current(), "WorkerPool", "closing", in_flight=True)
-        return self._runner.stop(at_once).then(hold.release)
+        return self.dispatcher.stop(at_once).then(hold.release)
+
+
+def _closed() -> RuntimeError:
+    return RuntimeError("this WorkerPool has been closed")
 
 
 def _terminated() -> WorkerError:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import socket
 from collections import deque
 from collections.abc import Iterable
 from typing import Any
@@ -12,7 +11,7 @@ from jsloop.platform.events import EventHandler
 from jsloop.workers.clone import Transferable
 from jsloop.workers.endpoint import Endpoint, Notice
 from jsloop.workers.parcels import Attachment, DataCloneError, Moved, Packed, discard
-from jsloop.workers.wire import Wire
+from jsloop.workers.wire import FarEnd, Wire, new_wire
 
 
 class _End(Moved):
@@ -63,17 +62,17 @@ class _End(Moved):
             self.peer.listen(self.port._scheduler, self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Leave the process. An end that stays behind gets a socket in place of this one."""
-        peer, self.peer = self.peer, None
-        if isinstance(peer, _End):
-            staying, leaving = socket.socketpair()
-            if peer.peer is None:
-                staying.close()
+        """Leave the process. An end that stays behind gets a wire in place of this one."""
+        peer: _End | Wire | FarEnd | None = self.peer
+        if isinstance(staying := peer, _End):
+            wire, peer = new_wire()
+            if staying.peer is None:
+                wire.close()
             else:
-                peer.peer = Wire(staying)
-                if peer.port is not None:
-                    peer.port._scheduler.call_from_any_thread(peer.connect)
-            peer = Wire(leaving)
+                staying.peer = wire
+                if staying.port is not None:
+                    staying.port._scheduler.call_from_any_thread(staying.connect)
+        self.peer = None
         return _End, (list(self.inbox), peer)
 
 

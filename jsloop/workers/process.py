@@ -2,32 +2,20 @@
 
 from __future__ import annotations
 
-import atexit
-import os
-import signal
-import socket
-import struct
-import subprocess
-import sys
-import threading
-from contextlib import suppress
+import time
 from typing import Any, NamedTuple, Protocol
 
 from jsloop.core.loop import Backend
 from jsloop.core.modes import ModeName
 from jsloop.core.scheduler import Scheduler, current
-from jsloop.workers.descriptors import Descriptor, send_with
+from jsloop.workers import system
 from jsloop.workers.endpoint import Notice
 from jsloop.workers.errors import Failure, WorkerError
+from jsloop.workers.output import Relay
 from jsloop.workers.parcels import Packed
-from jsloop.workers.wire import Wire, unwatch, watch
-
-REPORT = struct.Struct("<i")  # on a lifeline: first the pid, then the exit code
-
-_SERVE = (
-    "import sys; sys.path[:] = sys.argv[3:]; from jsloop.workers.forkserver import serve; "
-    "serve(*map(int, sys.argv[1:3]))"
-)
+from jsloop.workers.surroundings import Surroundings
+from jsloop.workers.watching import unwatch, watch
+from jsloop.workers.wire import new_wire
 
 
 class Assignment(NamedTuple):
@@ -39,16 +27,13 @@ class Assignment(NamedTuple):
 
 
 class Start(NamedTuple):
-    """The first item on a worker's wire. The fork server is older than all of this."""
+    """The first item on a worker's wire."""
 
-    work: Assignment | Descriptor  # a pool's worker gets the pipe that its tickets come through
+    work: Assignment | None  # a pool's worker has none, and waits for calls
     name: str
     mode: ModeName
     backend: Backend | None
-    folder: str
-    environment: dict[str, str]
-    path: list[str]
-    argv: list[str]
+    surroundings: Surroundings
 
 
 class Owner(Protocol):
@@ -60,159 +45,100 @@ class Owner(Protocol):
 class WorkerProcess:
     """It is killed when its loop shuts down, and then its owner hears no more of it."""
 
-    def __init__(self, scheduler: Scheduler, owner: Owner, work: Any, name: str) -> None:
-        if os.name != "posix":
-            raise NotImplementedError("workers need Linux, macOS or another Unix, such as WSL")
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        owner: Owner,
+        work: Assignment | None,
+        name: str,
+        surroundings: Surroundings,
+    ) -> None:
         self._scheduler = scheduler
-        self._owner = owner
-        self._reports = b""
+        self._owner: Owner | None = owner
+        self._output = Relay(surroundings.streams)
         self._wide_code: int | None = None  # an exit code that does not fit into a byte
         self.is_online = False
-        self.was_killed = False  # by the signal that its negative exit code names
-        backend = getattr(scheduler.loop, "backend", None)
-        surroundings = (os.getcwd(), dict(os.environ), sys.path, sys.argv)
-        start = Start(work, name, scheduler.mode.name, backend, *surroundings)
-        near, far = socket.socketpair()
-        self.wire = Wire(near)
-        with far:
-            self.wire.put(start)
-            self._lifeline = fork_server.fork(far)
+        self.wire, far = new_wire()
+        self._process = system.Process(*far)
+        watch(scheduler, self._process, self._on_news, self.abandon)
         self.wire.listen(scheduler, self)
-        watch(scheduler, self._lifeline, self._on_report, self._abandon)
+        backend = getattr(scheduler.loop, "backend", None)
+        try:
+            self.wire.put(Start(work, name, scheduler.mode.name, backend, surroundings))
+        except BaseException:
+            self.abandon()
+            raise
 
     @property
     def pid(self) -> int | None:
-        return REPORT.unpack_from(self._reports)[0] if self._reports else None
+        return self._process.pid
 
-    def terminate(self) -> None:
-        """Stop it wherever it is, once it has handed over what it has posted."""
-        with suppress(OSError):  # it has gone already
-            self._lifeline.send(b"!")
+    @property
+    def how_killed(self) -> str:
+        """Such as "signal 9 (Killed)", or empty if it exited or is still running."""
+        return self._process.how_killed
 
     def kill(self) -> None:
-        with suppress(OSError):
-            self._lifeline.shutdown(socket.SHUT_WR)
+        """Stop it wherever it is, with all that it has started. What it has posted arrives."""
+        if self._owner is not None:
+            self._process.kill()
 
-    def receive(self, items: list[Any], is_polling: bool) -> None:
-        if Notice in map(type, items):
-            items = [item for item in items if type(item) is not Notice or self._is_news(item)]
-        self._owner._receive(items, is_polling)
-
-    def hang_up(self) -> None:
-        """The lifeline tells how it ended."""
-
-    def _is_news(self, notice: Notice) -> bool:
-        self.is_online = self.is_online or notice.kind == "online"
-        if notice.kind == "exit code":
-            self._wide_code = notice.value
-            return False
-        if notice.kind not in ("stdout", "stderr"):
-            return True
-        if (stream := getattr(sys, notice.kind)) is not None:
-            stream.write(notice.value)
-            stream.flush()
-        return False
-
-    def _read_report(self) -> bool:
-        """False once there is nothing more to learn."""
-        try:
-            report = self._lifeline.recv(2 * REPORT.size)
-        except ConnectionError:
-            report = b""
-        self._reports += report
-        return bool(report) and len(self._reports) < 2 * REPORT.size
-
-    def _on_report(self) -> None:
-        if self._read_report():
+    def abandon(self, patience: float = 0) -> None:
+        """Block until it has ended, and kill it if that takes longer than so many seconds."""
+        if self.wire.is_inherited:
             return
-        current()  # on a loop that is not ours, a reader has to wake the scheduler
-        try:
-            self.wire.catch_up()
-        finally:
-            code = self._close()
-            self.was_killed = code < 0
-            if self._wide_code is not None and not self.was_killed:
-                code = self._wide_code
-            if self.pid is None:
-                error = WorkerError("the worker's process could not be started")
-                self._owner._receive([Notice("fatal", Failure.of(error))])
-            self._owner._on_exit(code)
-
-    def _abandon(self) -> None:
-        self.kill()
-        self._lifeline.setblocking(True)  # which uvloop has undone
-        while self._read_report():
+        self._owner = None
+        deadline = time.monotonic() + patience
+        while time.monotonic() < deadline and not self._process.wait(0.01):
+            self.wire.read()
+        self._process.kill()
+        while not self._process.wait(None):
             pass
         self._close()
 
-    def _close(self) -> int:
-        unwatch(self._scheduler, self._lifeline)
-        self._lifeline.close()
-        self.wire.close()
-        if len(self._reports) == 2 * REPORT.size:
-            code: int = REPORT.unpack_from(self._reports, REPORT.size)[0]
-            return code
-        if self.pid is None:
-            return 1
-        if not self.wire.has_ended:  # the fork server was killed, so nobody else will do this
-            with suppress(ProcessLookupError):
-                os.kill(self.pid, signal.SIGKILL)
-        return -signal.SIGKILL
+    def receive(self, items: list[Any], is_polling: bool) -> None:
+        if set(map(type, items)) != {bytes}:
+            items = [item for item in items if not self._deal_with(item)]
+        if items and self._owner is not None:
+            self._owner._receive(items, is_polling)
 
+    def hang_up(self) -> None:
+        """The process tells how it ended."""
 
-class _ForkServer:
-    """The way to the fork server, which is started for the first worker and kept for the rest."""
+    def _deal_with(self, item: Any) -> bool:
+        """False for an item that is the owner's."""
+        if type(item) is tuple and item[0] < 0:
+            self._output.write(*item)
+            return True
+        if type(item) is Notice:
+            self.is_online |= item.kind == "online"
+            if item.kind == "exit code":
+                self._wide_code = item.value
+                return True
+        return False
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._requests: socket.socket | None = None
-        self._process: subprocess.Popen[bytes] | None = None
-
-    def share(self, requests: socket.socket) -> None:
-        self._requests = requests
-
-    def fork(self, wire: socket.socket) -> socket.socket:
-        """Ask for a worker at the other end of `wire`, and return its lifeline."""
-        near, far = socket.socketpair()
-        numbers = [far.fileno(), wire.fileno(), 1, 2]
-        with far, self._lock:
-            try:
-                send_with(self._requests or self._start(), b"+", numbers)
-            except ConnectionError:  # somebody has killed it
-                self.stop()
-                send_with(self._start(), b"+", numbers)
-        return near
-
-    def stop(self) -> None:
-        if self._requests is not None:
-            self._requests.close()
-        if self._process is not None:
-            self._process.communicate()  # closes its standard input, and waits
-        self._requests = self._process = None
-
-    def forget(self) -> None:
-        """In a fork of the program, which must not keep the original's server alive."""
-        self._lock = threading.Lock()
-        self.stop()
-
-    def _start(self) -> socket.socket:
-        self._requests, far = socket.socketpair()
-        numbers = (far.fileno(), self._requests.fileno())
-        flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
-        command = [sys.executable, *flags, "-c", _SERVE, *map(str, (*numbers, *sys.path))]
-        # Ctrl-C has to wait until the server is ready to ignore it.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    def _on_news(self) -> None:
+        process, owner = self._process, self._owner
+        if owner is None or not process.wait(0):
+            return
+        current()  # on a loop that is not ours, a reader has to wake the scheduler
         try:
-            with far:
-                self._process = subprocess.Popen(
-                    command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, pass_fds=numbers
-                )
+            self._close()
         finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        return self._requests
+            self._owner = None
+            code = (
+                process.exit_code if self._wide_code is None or self.how_killed else self._wide_code
+            )
+            assert code is not None
+            if self.pid is None:
+                error = WorkerError("the worker's process could not be started")
+                owner._receive([Notice("fatal", Failure.of(error))])
+            owner._on_exit(code)
 
-
-fork_server = _ForkServer()
-atexit.register(fork_server.stop)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=fork_server.forget)
+    def _close(self) -> None:
+        unwatch(self._scheduler, self._process)
+        self._process.close()
+        try:
+            self.wire.finish()
+        finally:
+            self.wire.close()

@@ -62,7 +62,7 @@ class WorkerScope(Endpoint):
             discard(items)
 
     def hang_up(self) -> None:
-        """The parent has gone, and the fork server is about to end this process."""
+        """The parent has gone, and this process is about to be killed."""
 
     def _move_to_running_loop(self) -> None:
         if self._hold is not None:

@@ -5,29 +5,42 @@ from __future__ import annotations
 import mmap
 import operator
 import os
-from typing import Any, NamedTuple
+import weakref
+from typing import Any
 
 from jsloop.workers.descriptors import Descriptor, nameless_file
 from jsloop.workers.parcels import Attachable
 
 
-class _Memory(NamedTuple):
-    file: Descriptor
-    size: int
-
-    def open(self) -> SharedArrayBuffer:
-        shared = object.__new__(SharedArrayBuffer)
-        shared._map(self)
-        return shared
-
-
 class SharedMap(mmap.mmap, Attachable):
     """The `obj` of every view of shared memory. It arrives as a `SharedArrayBuffer`."""
 
-    memory: _Memory
+    key: bytes
+    file: Descriptor
+    byte_length: int
 
-    def _attachment(self) -> _Memory:
-        return self.memory
+    def open(self) -> SharedArrayBuffer:
+        shared = object.__new__(SharedArrayBuffer)
+        shared._use(self)
+        return shared
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _mapped, (self.key, self.file, self.byte_length)
+
+    def _attachment(self) -> SharedMap:
+        return self
+
+
+_maps: weakref.WeakValueDictionary[bytes, SharedMap] = weakref.WeakValueDictionary()
+
+
+def _mapped(key: bytes, file: Descriptor, size: int) -> SharedMap:
+    """One for each buffer in a process, or a thousand messages would take a thousand files."""
+    mapped = _maps.get(key)
+    if mapped is None:
+        mapped = _maps[key] = SharedMap(file.number, size or 1)  # nothing empty can be mapped
+        mapped.key, mapped.file, mapped.byte_length = key, file, size
+    return mapped
 
 
 class SharedArrayBuffer(Attachable):
@@ -40,15 +53,15 @@ class SharedArrayBuffer(Attachable):
         if size < 0:
             raise ValueError(f"the size of a SharedArrayBuffer cannot be negative, as {size} is")
         file = nameless_file()
-        os.ftruncate(file.number, size or 1)  # nothing empty can be mapped
-        self._map(_Memory(file, size))
+        os.ftruncate(file.number, size or 1)
+        self._use(_mapped(os.urandom(16), file, size))
 
     @property
     def byte_length(self) -> int:
-        return self._memory.size
+        return self._mapped.byte_length
 
     def __len__(self) -> int:
-        return self._memory.size
+        return self._mapped.byte_length
 
     def __repr__(self) -> str:
         return f"<SharedArrayBuffer of {len(self):,} bytes>"
@@ -56,11 +69,9 @@ class SharedArrayBuffer(Attachable):
     def __reduce__(self) -> Any:
         raise TypeError("a SharedArrayBuffer travels only in jsloop's own messages and calls")
 
-    def _map(self, memory: _Memory) -> None:
-        self._memory = memory
-        mapped = SharedMap(memory.file.number, memory.size or 1)
-        mapped.memory = memory
-        self.buffer = memoryview(mapped)[: memory.size]
+    def _use(self, mapped: SharedMap) -> None:
+        self._mapped = mapped
+        self.buffer = memoryview(mapped)[: mapped.byte_length]
 
-    def _attachment(self) -> _Memory:
-        return self._memory
+    def _attachment(self) -> SharedMap:
+        return self._mapped

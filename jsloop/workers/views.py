@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from jsloop.workers.parcels import DataCloneError
+from jsloop.workers.parcels import DataCloneError, address_of
 from jsloop.workers.shared import SharedArrayBuffer, SharedMap
 
 
@@ -27,14 +27,8 @@ def reduce_view(view: memoryview) -> Any:
             "a read-only or strided view of a SharedArrayBuffer cannot be cloned; "
             "send the SharedArrayBuffer to share it, or bytes(view) for a copy"
         )
-    start = _address(view) - _address(view.obj)
+    start = address_of(view) - address_of(view.obj)
     return _part_of, (view.obj, start, start + view.nbytes, view.format, view.shape)
-
-
-def _address(buffer: Any) -> int:
-    import ctypes
-
-    return ctypes.addressof(ctypes.c_char.from_buffer(buffer))
 
 
 def _part_of(shared: SharedArrayBuffer, start: int, end: int, format: str, shape: Any) -> Any:

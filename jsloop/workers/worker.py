@@ -19,6 +19,7 @@ from jsloop.workers.endpoint import Endpoint, Notice
 from jsloop.workers.errors import death
 from jsloop.workers.parcels import Packed
 from jsloop.workers.process import Assignment, WorkerProcess
+from jsloop.workers.surroundings import Surroundings
 
 
 class ErrorEvent(Event):
@@ -65,7 +66,9 @@ class Worker(Endpoint):
         self._busy: Hold | None = None
         is_virtual = self._scheduler.clock.is_virtual
         assignment = Assignment(work, pack(worker_data, transfer, is_leaving=True), is_virtual)
-        self._process = WorkerProcess(self._scheduler, self, assignment, self.name)
+        self._process = WorkerProcess(
+            self._scheduler, self, assignment, self.name, Surroundings.now()
+        )
         self._send = self._send_and_count if is_virtual else self._process.wire.put
         self._update_hold()
         self._hold_time()
@@ -89,11 +92,9 @@ class Worker(Endpoint):
                 self._process.wire.read()  # a parent that was busy may not have heard yet
             self._forced_code = int(self._process.is_online)
             self._stop_posting()
-            if self._in_node and self._process.is_online:
-                self._process.terminate()
-            else:
+            if not (self._in_node and self._process.is_online):
                 self._mute()
-                self._process.kill()
+            self._process.kill()
         self.ref()
         self._hold_time()
         return self.exited
@@ -160,7 +161,7 @@ class Worker(Endpoint):
         self._notices = len(ending)
 
     def _on_exit(self, code: int) -> None:
-        if self._forced_code == 0 or (self._forced_code and self._process.was_killed):
+        if self._forced_code == 0 or (self._forced_code and self._process.how_killed):
             code = self._forced_code
         super()._receive([Notice("exit", code)])
 
@@ -194,8 +195,8 @@ class Worker(Endpoint):
     def _finish(self, code: int) -> None:
         self.exit_code = code
         self._stop_posting()
-        if self._process.was_killed and self._forced_code is None and self._failure is None:
-            self._failure = death(code, was_killed=True)
+        if self._process.how_killed and self._forced_code is None and self._failure is None:
+            self._failure = death(code, self._process.how_killed)
         self._emit("exit", code)
         self._end()
         self._exited.resolve(code)
