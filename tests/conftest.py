@@ -1,4 +1,5 @@
 import functools
+import os
 import signal
 
 import pytest
@@ -11,6 +12,7 @@ pytest_plugins = ["pytester"]
 
 # A shell's background job ignores Ctrl-C, as would its children, and some tests send one.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+os.environ["PYTHONIOENCODING"] = "utf-8"  # which the tests read their children's output as
 
 
 @pytest.fixture(params=BACKENDS)

@@ -1,16 +1,21 @@
 """Helpers that tests in every folder may import."""
 
+import os
 import subprocess
 import sys
 import textwrap
 import time
 
+import psutil
 import pytest
 
 from jsloop.core.scheduler import current
 
-BACKENDS = ["asyncio"] if sys.platform == "win32" else ["uvloop", "asyncio"]
+ON_WINDOWS = sys.platform == "win32"
+BACKENDS = ["asyncio"] if ON_WINDOWS else ["uvloop", "asyncio"]
+CRASHED = 0xC0000005 - 2**32 if ON_WINDOWS else -9  # an access violation, or SIGKILL
 
+unix_only = pytest.mark.skipif(ON_WINDOWS, reason="it is about what only Unix has")
 in_both_modes = pytest.mark.parametrize("mode", ["node", "browser"])
 
 
@@ -24,6 +29,29 @@ def spin(milliseconds):
 def block(milliseconds):
     """What `spin` does, in virtual time."""
     current().clock.spin(milliseconds)
+
+
+def crash(pid=None):
+    """End a process on the spot. Its exit code is then `CRASHED`."""
+    os.kill(pid or os.getpid(), CRASHED if ON_WINDOWS else -CRASHED)
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def survivors_of(pids):
+    deadline = time.monotonic() + 30
+    while any(map(is_running, pids)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return list(filter(is_running, pids))
+
+
+def open_files():
+    return psutil.Process().num_handles() if ON_WINDOWS else len(os.listdir("/dev/fd"))
 
 
 def write_script(folder, source, name="script.py"):

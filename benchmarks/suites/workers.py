@@ -84,6 +84,8 @@ def pool_row(name, work, count, target, unit="µs", with_aiomultiprocess=False):
         "ProcessPoolExecutor": partial(executor_pool, standard_executor),
         "loky": partial(executor_pool, loky_executor),
     }
+    if work is closures:
+        del pools["ProcessPoolExecutor"]  # it takes none
     if with_aiomultiprocess:
         pools["aiomultiprocess"] = aiomultiprocess_pool
     peers = {name: on_pool(uvloop.run, pool, work, count, scale) for name, pool in pools.items()}
@@ -94,6 +96,11 @@ def pool_row(name, work, count, target, unit="µs", with_aiomultiprocess=False):
 async def one_by_one(run, _, count):
     for number in range(count):
         await run(increment, number)
+
+
+async def closures(run, _, count):
+    for number in range(count):
+        await run(lambda: number + 1)  # noqa: B023 - it is copied at once
 
 
 async def all_at_once(run, _, count):
@@ -217,7 +224,7 @@ def stream_row(name, value, in_javascript, count):
         count,
     )
     return against_node(
-        name, "µs", with_worker(stream, count, partial(receive_all, value)), node, 0.5
+        name, "µs", with_worker(stream, count, partial(receive_all, value)), node, 0.67
     )
 
 
@@ -232,6 +239,7 @@ def rows():
     import numpy
 
     yield pool_row("Pool call, round trip", one_by_one, 500, 4, with_aiomultiprocess=True)
+    yield pool_row("Pool call of a closure, round trip", closures, 500, None)
     yield pool_row("Many small pool calls, each", all_at_once, 4000, 5, with_aiomultiprocess=True)
     yield pool_row("`map` over small items, each (peers: 8 chunks)", mapped, 500_000, None, "ns")
     yield pool_row("1 MB of bytes to a worker", sending(b"x" * MEGABYTE), 30, None)
@@ -244,7 +252,7 @@ def rows():
         "w.on('message', left => left ? w.postMessage(left - 1) : finish()); w.postMessage(n)",
         3000,
     )
-    yield against_node("Message round trip", "µs", with_worker(echo, 3000, ping_pong), node, 0.67)
+    yield against_node("Message round trip", "µs", with_worker(echo, 3000, ping_pong), node, 0.8)
     yield stream_row("Message stream of numbers, each", 7, "7", 100_000)
     record = {"id": 7, "tags": ["a", "b"], "score": 0.5}
     yield stream_row("Message stream of records, each", record, record, 50_000)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import ClassVar
 
-FEW = 64  # while no more than this are open, a large message may use one to save copies
+FEW = 64
 
 
 class Descriptor:
@@ -27,6 +27,17 @@ class Descriptor:
         type(self).open_count -= 1
         if self.number >= 0:
             close(self.number)  # type: ignore[operator]
+
+
+def allowance() -> int:
+    """While fewer than this are open, a large message may use one to save copies."""
+    limit = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else -1
+    return FEW if limit < 0 else min(FEW, limit // 8)
+
+
+def reserve(count: int) -> list[Descriptor]:
+    """Keeps so many descriptors from other uses until it is dropped. `OSError` if it cannot."""
+    return [Descriptor(os.open(os.devnull, os.O_RDONLY)) for _ in range(count)]
 
 
 def nameless_file() -> Descriptor:

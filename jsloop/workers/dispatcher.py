@@ -12,6 +12,7 @@ from jsloop.core.scheduler import Scheduler, current
 from jsloop.promises.promise import Promise
 from jsloop.workers.calls import revoke_calls
 from jsloop.workers.clone import Snapshot, pack
+from jsloop.workers.descriptors import reserve
 from jsloop.workers.endpoint import Notice
 from jsloop.workers.errors import Failure, WorkerError, death
 from jsloop.workers.parcels import DataCloneError, Packed, rebuild
@@ -23,6 +24,7 @@ MOST_AHEAD = 128  # calls that a worker is sent before it has answered them
 SHORT_CALL = 0.0005  # seconds; only calls as quick as this are worth sending ahead
 STUCK = 0.02  # seconds after which the calls that wait behind another are given to other workers
 RETRY = 1  # seconds before a pool that could not add a worker tries again
+SPARE_DESCRIPTORS = 16  # which a further worker has to leave to the rest of the program
 TIME_TO_END = 5  # seconds that the idle workers of an unclosed pool get when its loop shuts down
 
 
@@ -160,6 +162,7 @@ class Dispatcher:
             return False
         endings(self.scheduler).setdefault(self, self._on_shutdown)
         try:
+            _spare = reserve(SPARE_DESCRIPTORS if self._workers else 0)
             worker = _PoolWorker(self)
         except OSError as error:
             self._on_failed_start(error)

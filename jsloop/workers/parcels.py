@@ -10,7 +10,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeAlias
 
-from jsloop.workers.descriptors import FEW, Descriptor, nameless_file
+from jsloop.workers.descriptors import Descriptor, allowance, nameless_file
 
 PROTOCOL = 5  # hands large buffers to the file as they are, without a copy
 LARGE = 256 * 1024  # bytes from which shared memory is quicker than the wire
@@ -74,7 +74,7 @@ _opened: ContextVar[list[Any]] = ContextVar("jsloop.attachments")
 
 def wrap(chunks: list[Any], attachments: Sequence[Attachment], is_leaving: bool) -> Packed:
     """Copy what a pickler wrote. Until now, its large chunks were the sender's own buffers."""
-    if is_leaving and Descriptor.open_count < FEW:
+    if is_leaving and Descriptor.open_count < allowance():
         size = sum(memoryview(chunk).nbytes for chunk in chunks)
         if size >= LARGE:
             with suppress(OSError):  # no descriptor is left, and the wire can carry it too
@@ -141,7 +141,7 @@ def _flat(chunk: Any) -> Any:
 
 
 def _arrived(body: bytes | Descriptor, size: int, attachments: Sequence[Attachment]) -> Parcel:
-    if isinstance(body, Descriptor) and Descriptor.open_count > 2 * FEW:
+    if isinstance(body, Descriptor) and Descriptor.open_count > 2 * allowance():
         body = _Reader(body, size).read(size)  # messages are piling up, and descriptors are scarce
     return Parcel(body, size, attachments)
 

@@ -22,7 +22,7 @@ from jsloop import (
     set_timeout,
 )
 
-from support import in_both_modes, spin
+from support import in_both_modes, spin, unix_only
 
 
 def test_ticks_then_microtasks_then_tasks(run_virtual, log):
@@ -97,6 +97,7 @@ def test_an_immediate_can_clear_itself_and_a_later_one(run, log):
     assert log == [False, 3]
 
 
+@unix_only
 def test_io_made_ready_by_a_timer_precedes_its_immediate(run, log):
     async def main(ours, theirs):
         loop = asyncio.get_running_loop()

@@ -2,21 +2,21 @@
 
 Workers post numbered messages of mixed sizes, directly or through a transferred port, while their
 parent stalls and stops them. Each ends in one of several ways. Whatever arrives must be the first
-so many messages, once each and in order; and unless the worker was killed, it must be all of them.
+so many messages, once each and in order; and unless the worker was killed at random, all of them.
 """
 
 import collections
 import contextlib
 import itertools
-import os
 import random
-import signal
 import sys
 import time
 
+import psutil
+
 import jsloop
 
-ENDINGS = ["return", "raise", "exit", "terminate", "kill after drain", "kill at random"]
+ENDINGS = ["return", "raise", "exit", "terminate", "crash", "kill at random"]
 
 
 def filler(number):
@@ -29,12 +29,10 @@ async def speak(scope):
     outlet = port or scope
     for number in itertools.count() if ending == "kill at random" else range(count):
         outlet.post_message((number, filler(number)))
-        if ending in ("terminate", "kill at random") and number % 500 == 0:
+        if ending == "kill at random" and number % 500 == 0:
             await outlet.drain()
-    if ending == "kill after drain":
-        outlet.post_message((None, bytes(300_000)))  # enough to make `drain` ask
-        await outlet.drain()
-        os.kill(os.getpid(), signal.SIGKILL)
+    if ending == "crash":
+        psutil.Process().kill()
     elif ending == "raise":
         raise RuntimeError("injected")
     elif ending == "exit":
@@ -50,11 +48,11 @@ async def disturb(worker, ending, finished, chance):
         if ending == "terminate" and finished.buffer[0]:
             await worker.terminate()
         elif worker.pid is not None and worker.exit_code is None:
-            with contextlib.suppress(ProcessLookupError):
+            with contextlib.suppress(psutil.NoSuchProcess):
                 if chance.random() < 0.3:
-                    os.kill(worker.pid, signal.SIGSTOP)
+                    psutil.Process(worker.pid).suspend()
                     time.sleep(chance.uniform(0, 0.005))
-                    os.kill(worker.pid, signal.SIGCONT)
+                    psutil.Process(worker.pid).resume()
 
 
 async def episode(count, ending, uses_port, chance):
@@ -68,12 +66,11 @@ async def episode(count, ending, uses_port, chance):
     async def kill():
         while worker.pid is None:
             await jsloop.sleep(1)
-        os.kill(worker.pid, signal.SIGKILL)
+        psutil.Process(worker.pid).kill()
 
     def on_message(message):
         number, data = message
-        if number is not None:
-            arrived.append(number if data == filler(number) else "damaged")
+        arrived.append(number if data == filler(number) else "damaged")
         if number == fatal:
             jsloop.next_tick(kill)
         if chance.random() < 0.0003:

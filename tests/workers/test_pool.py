@@ -2,7 +2,6 @@ import asyncio
 import dataclasses
 import importlib.util
 import os
-import signal
 import sys
 import threading
 import time
@@ -20,7 +19,7 @@ from jsloop import (
     WorkerPool,
 )
 
-from support import in_both_modes, write_script
+from support import CRASHED, crash, in_both_modes, survivors_of, write_script
 
 
 @pytest.fixture
@@ -177,11 +176,12 @@ def test_calls_that_were_sent_ahead_do_not_wait_behind_a_long_one(with_pool, tmp
     async def main(pool):
         first = warm(pool)
         long = pool.run(wait_for_file, tmp_path / "go")
-        await Promise.all([first, warm(pool)])
+        others = await Promise.all([first, warm(pool)])
         (tmp_path / "go").touch()
         await long
+        return others
 
-    with_pool(main)
+    assert with_pool(main) == [[0] * 2000] * 2
 
 
 def test_an_error_that_cannot_be_unpickled_gives_its_name_and_traceback(with_pool):
@@ -219,7 +219,7 @@ def test_a_crash_fails_only_the_running_call_and_no_call_runs_twice(with_pool, t
         with open(path, "a") as file:
             print(number, file=file)
         if number % 500 == 250:
-            os.kill(os.getpid(), signal.SIGKILL)
+            crash()
         return number
 
     async def main(pool):
@@ -230,7 +230,7 @@ def test_a_crash_fails_only_the_running_call_and_no_call_runs_twice(with_pool, t
     failed = {
         n: each.reason.exit_code for n, each in enumerate(outcomes) if each.status == "rejected"
     }
-    assert failed == dict.fromkeys(range(250, 2000, 500), -9)
+    assert failed == dict.fromkeys(range(250, 2000, 500), CRASHED)
     assert all(each.value == n for n, each in enumerate(outcomes) if n not in failed)
     assert sorted(map(int, (tmp_path / "ran").read_text().split())) == list(range(2000))
 
@@ -238,7 +238,8 @@ def test_a_crash_fails_only_the_running_call_and_no_call_runs_twice(with_pool, t
 def test_a_worker_that_is_killed_while_idle_fails_no_call(with_pool):
     async def main(pool):
         pid = await pool.run(os.getpid)
-        os.kill(pid, signal.SIGKILL)
+        crash(pid)
+        assert survivors_of([pid]) == []
         return pid, await pool.run(os.getpid)
 
     first, second = with_pool(main, size=1)

@@ -5,12 +5,11 @@ import signal
 import subprocess
 import sys
 import textwrap
-import time
 
 import psutil
 import pytest
 
-from support import cli, python, write_script
+from support import ON_WINDOWS, cli, is_running, python, survivors_of, unix_only, write_script
 
 UNGUARDED = """
 import dataclasses, enum, jsloop
@@ -54,6 +53,7 @@ def test_a_program_needs_no_main_guard_and_its_classes_cross_both_ways(tmp_path,
 
 
 def test_a_notebook_shows_what_its_workers_print(tmp_path):
+    pytest.importorskip("ipykernel")
     notebook = f"""
         from jupyter_client.manager import run_kernel
         with run_kernel() as kernel:
@@ -158,35 +158,22 @@ def busy_program():
         family = []
         try:
             assert [program.stdout.readline() for _ in range(2)] == ["busy\n"] * 2
-            family += psutil.Process(program.pid).children(recursive=True)
+            family += [each.pid for each in psutil.Process(program.pid).children(recursive=True)]
             yield program, family
         finally:
             program.kill()
-            for process in filter(is_running, family):
-                process.kill()
-
-
-def is_running(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-def survivors_of(family):
-    deadline = time.monotonic() + 30
-    while any(map(is_running, family)) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return list(filter(is_running, family))
+            for pid in filter(is_running, family):
+                psutil.Process(pid).kill()
 
 
 def test_busy_workers_die_with_a_parent_that_is_killed(busy_program):
     program, family = busy_program
     program.kill()
-    assert len(family) == 4
+    assert len(family) == (3 if ON_WINDOWS else 4)  # with the fork server
     assert survivors_of(family) == []
 
 
+@unix_only
 def test_ctrl_c_ends_everything_quietly(busy_program):
     program, family = busy_program
     os.killpg(program.pid, signal.SIGINT)
@@ -202,9 +189,10 @@ def test_nothing_hangs_or_is_orphaned_when_the_fork_server_is_killed(busy_progra
     assert survivors_of(family) == []
 
 
+@unix_only
 def test_nothing_listens_for_connections(busy_program):
     _, family = busy_program
-    sockets = [each for process in family for each in process.net_connections("all")]
+    sockets = [each for pid in family for each in psutil.Process(pid).net_connections("all")]
     assert sockets
     assert [each for each in sockets if each.laddr] == []
 

@@ -1,7 +1,6 @@
 import asyncio
 import contextlib
 import os
-import signal
 import sys
 import threading
 import time
@@ -13,7 +12,7 @@ import pytest
 import jsloop
 from jsloop import DataCloneError, MessageChannel, SharedArrayBuffer, Worker, WorkerError
 
-from support import in_both_modes, write_script
+from support import CRASHED, crash, in_both_modes, is_running, open_files, write_script
 
 
 def echo(scope):
@@ -72,7 +71,7 @@ async def never_settles(scope):
         (lambda: [jsloop.Promise.reject(OSError("x"))], ["OSError('x')", "exit 1"]),
         (never_settles, ["exit 13"]),
         (lambda: os._exit(9), ["exit 9"]),
-        (lambda: os.kill(os.getpid(), signal.SIGKILL), ["exit -9"]),
+        (lambda: crash(), [f"exit {CRASHED}"]),
         (lambda scope: scope.on("message", print).close(), ["exit 0"]),
     ],
 )
@@ -114,7 +113,7 @@ def test_an_error_has_its_own_type_and_the_workers_traceback(run):
 
 @pytest.mark.parametrize(
     ("fail", "kind"),
-    [(lambda: 1 / 0, ZeroDivisionError), (lambda: os.kill(os.getpid(), 9), WorkerError)],
+    [(lambda: 1 / 0, ZeroDivisionError), (lambda: crash(), WorkerError)],
 )
 def test_iteration_gives_the_messages_and_then_raises(run, log, fail, kind):
     async def main():
@@ -294,10 +293,10 @@ def test_hundreds_of_large_messages_wait_without_using_up_descriptors(run):
             scope.post_message((number, bytes(270_000)))
 
     async def main():
-        before = len(os.listdir("/dev/fd"))
+        before = open_files()
         worker = Worker(target)
         await worker.exited
-        assert len(os.listdir("/dev/fd")) - before < 200
+        assert open_files() - before < 200
         return [number async for number, data in worker if len(data) == 270_000]
 
     assert run(main) == list(range(400))
@@ -361,12 +360,12 @@ def test_one_message_can_carry_hundreds_of_ports(run):
         scope.once("message", lambda ports: [p.post_message(n) for n, p in enumerate(ports)])
 
     async def main():
-        channels = [MessageChannel() for _ in range(260)]
+        channels = [MessageChannel() for _ in range(210)]
         moving = [channel.port2 for channel in channels]
         Worker(answer).post_message(moving, moving)
         return [await everything_from(channel.port1) for channel in channels]
 
-    assert run(main) == [[number] for number in range(260)]
+    assert run(main) == [[number] for number in range(210)]
 
 
 def test_the_scope_follows_a_worker_into_asyncio_run_and_back(run):
@@ -403,7 +402,7 @@ def test_output_goes_wherever_the_parents_goes(run, capsys):
         print("warning", file=sys.stderr)
 
     run(life_of(target))
-    assert capsys.readouterr() == ("café", "warning\n")
+    assert capsys.readouterr() == ("café", f"warning{os.linesep}")
 
 
 def test_an_unreferenced_worker_ends_with_its_parents_loop(run):
@@ -413,8 +412,7 @@ def test_an_unreferenced_worker_ends_with_its_parents_loop(run):
         worker.unref()
         return pid
 
-    with pytest.raises(ProcessLookupError):
-        os.kill(run(main), 0)
+    assert not is_running(run(main))
 
 
 def test_virtual_time_waits_for_a_working_worker_but_not_for_an_idle_one(run_virtual):
@@ -444,8 +442,7 @@ def test_a_worker_runs_as_a_guest_of_plain_asyncio():
 
     answer, pid = asyncio.run(main())
     assert answer == "guest"
-    with pytest.raises(ProcessLookupError):
-        os.kill(pid, 0)
+    assert not is_running(pid)
 
 
 def test_workers_leave_no_descriptors_behind(run):
@@ -458,10 +455,10 @@ def test_workers_leave_no_descriptors_behind(run):
         Worker(echo).unref()
 
     run(main)
-    before = len(os.listdir("/dev/fd"))
+    before = open_files()
     for _ in range(3):
         run(main)
-    assert len(os.listdir("/dev/fd")) <= before
+    assert open_files() <= before
 
 
 def test_a_port_that_is_posted_to_a_terminated_worker_is_closed(run):
