@@ -21,7 +21,7 @@ from typing import NamedTuple
 import uvloop
 
 import jsloop
-from jsloop.core.loop import loop_class
+from jsloop.host import loop_class
 
 TIME_LIMIT = 40  # seconds for one test
 # Some of the tests assert on real time, and fail now and then on any loop.

@@ -3,24 +3,16 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from jsloop.core.errors import NoRunningLoopError, RejectionError, UnsettledError
-from jsloop.core.frames import FrameRequest
-from jsloop.core.holds import Resource
-from jsloop.core.idle import IdleDeadline, IdleRequest
-from jsloop.core.loop import new_event_loop
-from jsloop.core.resources import active_resources
-from jsloop.core.timers import Timeout
-from jsloop.platform.globals import display, performance, process
-from jsloop.program import run
-from jsloop.promises.combinators import AggregateError, SettledResult
-from jsloop.promises.promise import Promise, Resolvers, async_function
-from jsloop.scheduling import (
+from jsloop.host import (
     Immediate,
+    Promise,
+    Resolvers,
+    async_function,
     cancel_animation_frame,
     cancel_idle_callback,
     clear_immediate,
     clear_interval,
-    clear_timeout,
+    new_event_loop,
     next_tick,
     queue_microtask,
     request_animation_frame,
@@ -29,22 +21,36 @@ from jsloop.scheduling import (
     set_interval,
     set_timeout,
 )
+from jsloop.kernel import (
+    AggregateError,
+    FrameRequest,
+    IdleDeadline,
+    IdleRequest,
+    NoRunningLoopError,
+    RejectionError,
+    SettledResult,
+    Timeout,
+    UnsettledError,
+    clear_timeout,
+)
+from jsloop.platform.globals import display, performance, process
+from jsloop.program import Resource, active_resources, run
 
 if TYPE_CHECKING:
     from jsloop.measure.blame import LongTask
-    from jsloop.measure.chunks import chunked, map_chunked
     from jsloop.measure.compare import compare
     from jsloop.measure.comparison import Comparison
     from jsloop.measure.monitor import DelayMonitor, monitor_event_loop_delay
     from jsloop.platform import fs
     from jsloop.platform.abort import AbortController, AbortError, AbortSignal
+    from jsloop.platform.chunks import chunked, map_chunked
     from jsloop.platform.emitter import EventEmitter, UnhandledErrorEvent
     from jsloop.platform.events import CustomEvent, Event, EventTarget
     from jsloop.platform.fetch import FetchError, Headers, Response, fetch
     from jsloop.platform.listening import on, once
     from jsloop.platform.priorities import NotAllowedError, TaskController, TaskSignal, scheduler
     from jsloop.platform.sleep import interval, sleep
-    from jsloop.policy import EventLoopPolicy, install
+    from jsloop.program.policy import EventLoopPolicy, install
     from jsloop.teach.trace import trace
     from jsloop.virtual import ClockError, VirtualClock
     from jsloop.workers.clone import DataCloneError, structured_clone
@@ -61,7 +67,7 @@ __version__ = "0.1.0"
 # Imported when first used, so that a program pays only for the parts it needs.
 _LAZY = {
     "measure.blame": ["LongTask"],
-    "measure.chunks": ["chunked", "map_chunked"],
+    "platform.chunks": ["chunked", "map_chunked"],
     "measure.compare": ["compare"],
     "measure.comparison": ["Comparison"],
     "measure.monitor": ["DelayMonitor", "monitor_event_loop_delay"],
@@ -73,7 +79,7 @@ _LAZY = {
     "platform.listening": ["on", "once"],
     "platform.priorities": ["NotAllowedError", "TaskController", "TaskSignal", "scheduler"],
     "platform.sleep": ["interval", "sleep"],
-    "policy": ["EventLoopPolicy", "install"],
+    "program.policy": ["EventLoopPolicy", "install"],
     "teach.trace": ["trace"],
     "virtual": ["ClockError", "VirtualClock"],
     "workers.clone": ["DataCloneError", "structured_clone"],

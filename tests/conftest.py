@@ -1,10 +1,12 @@
 import functools
 import os
 import signal
+import threading
 
 import pytest
 
 import jsloop
+from jsloop.program.threads import accounted_for
 
 from support import BACKENDS
 
@@ -13,6 +15,12 @@ pytest_plugins = ["pytester"]
 # A shell's background job ignores Ctrl-C, as would its children, and some tests send one.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["PYTHONIOENCODING"] = "utf-8"  # which the tests read their children's output as
+
+
+@pytest.fixture(autouse=True)
+def no_other_threads():
+    """Any thread might settle a promise, but not the test runner's or an earlier test's."""
+    accounted_for.update(set(threading.enumerate()) - {threading.main_thread()})
 
 
 @pytest.fixture(params=BACKENDS)

@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from jsloop.core.scheduler import current
+from jsloop.host import current
 
 ON_WINDOWS = sys.platform == "win32"
 BACKENDS = ["asyncio"] if ON_WINDOWS else ["uvloop", "asyncio"]

@@ -3,7 +3,10 @@
 import ast
 import graphlib
 import importlib.resources
+import re
 from pathlib import Path
+
+import pytest
 
 import jsloop
 
@@ -57,4 +60,78 @@ def test_the_modules_have_no_import_cycle():
 
     graph = {name_of(path): set(modules_imported_by(path)) for path in PACKAGE.rglob("*.py")}
     order = list(graphlib.TopologicalSorter(graph).static_order())
-    assert order.index("jsloop.core.checkpoint") < order.index("jsloop.promises.promise")
+    assert order.index("jsloop.kernel.checkpoint") < order.index("jsloop.host.promise")
+
+
+LAYERS = [
+    ["kernel"], ["host"], ["program"], ["platform", "virtual"], ["workers"], ["measure", "teach"],
+    ["cli", "pytest_plugin"],
+]  # fmt: skip
+RANKS = {folder: rank for rank, folders in enumerate(LAYERS) for folder in folders}
+SEALED = ("kernel", "host")
+
+
+def border_crossings(folder, source):
+    """What a module of this folder imports and should not, wherever the import stands."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            imports = [(alias.name, None) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            imports = [(node.module if not node.level else "jsloop.?", a.name) for a in node.names]
+        else:
+            continue
+        for module, name in imports:
+            package, _, other = ".".join(module.split(".")[:2]).partition(".")
+            if package != "jsloop" or other == folder:
+                continue
+            if not other:  # the public names, which come from any layer
+                is_allowed = folder not in (*SEALED, "program")
+            elif other in SEALED:
+                # Cython has to be told a class's own module, so the host may name that.
+                is_direct = module == f"jsloop.{other}" or folder == "host"
+                exports = importlib.import_module(f"jsloop.{other}").__all__
+                is_allowed = RANKS[other] < RANKS[folder] and is_direct and name in exports
+            else:
+                is_allowed = RANKS.get(other, len(LAYERS)) < RANKS[folder]
+            if not is_allowed:
+                yield f"{module}:{name}"
+
+
+def test_a_folder_imports_only_what_those_above_it_export():
+    files = [path for path in PACKAGE.glob("*/**/*.py") if "lessons" not in path.parts]
+    crossings = {
+        str(path): list(
+            border_crossings(path.relative_to(PACKAGE).parts[0], path.read_text("utf-8"))
+        )
+        for path in files
+    }
+    assert {path: found for path, found in crossings.items() if found} == {}
+
+
+@pytest.mark.parametrize(
+    ("folder", "source"),
+    [
+        ("platform", "def f():\n from jsloop.kernel.timers import Timeout"),
+        ("platform", "if TYPE_CHECKING:\n from jsloop.kernel import timers"),
+        ("platform", "import jsloop.kernel.timers"),
+        ("host", "from jsloop.kernel.timers import TimerList"),
+        ("kernel", "from jsloop.host import current"),
+        ("kernel", "import jsloop"),
+        ("workers", "from ..kernel import timers"),
+    ],
+)
+def test_the_border_check_sees_a_crossing(folder, source):
+    assert len(list(border_crossings(folder, source))) == 1
+
+
+def test_the_recorder_sees_no_private_name_of_other_modules():
+    for path in (PACKAGE / "teach" / "trace" / "record").glob("*.py"):
+        attributes = [
+            n for n in ast.walk(ast.parse(path.read_text("utf-8"))) if type(n) is ast.Attribute
+        ]
+        private = {
+            n.attr
+            for n in attributes
+            if re.match("_[a-z]", n.attr) and ast.unparse(n.value) != "self"
+        }
+        assert private <= {"_getframe", "_current_frames", "_replace"}, path

@@ -22,14 +22,13 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-from jsloop.core.callbacks import is_async
-from jsloop.core.origins import hide_our_frames
+from jsloop.kernel import hide_our_frames, is_async
 from jsloop.measure import sample
 from jsloop.measure.compare import MOST_ITEMS, choose, collect, compare
 from jsloop.measure.comparison import Comparison
 from jsloop.measure.strategies import STRATEGIES
 from jsloop.measure.table import lay_out
-from jsloop.script import UsageError
+from jsloop.program.script import UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

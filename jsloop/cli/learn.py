@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from jsloop.script import UsageError
+from jsloop.program.script import UsageError
 from jsloop.teach.course.catalogue import BUILT_IN, Course, read_course
 from jsloop.teach.course.lesson import Lesson, LessonError
 from jsloop.teach.course.session import Session, show

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 import jsloop
-from jsloop.script import UsageError
+from jsloop.program.script import UsageError
 
 # Each has a module of its name here, with `add_arguments(parser)` and `execute(options)`.
 COMMANDS = {

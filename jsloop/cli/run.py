@@ -7,12 +7,10 @@ import sys
 import traceback
 
 import jsloop
-from jsloop.core.clock import Clock
-from jsloop.core.errors import STOPS, UnsettledError
-from jsloop.core.origins import Scheduled, hide_our_frames
-from jsloop.launch import Launch
+from jsloop.kernel import STOPS, Clock, UnsettledError, hide_our_frames
 from jsloop.program import Program, exit_code_of
-from jsloop.script import Script
+from jsloop.program.launch import Launch
+from jsloop.program.script import Script
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,4 +59,4 @@ def show_ending(error: BaseException, program: Program | None) -> int:
 
 
 def _track_origins(program: Program) -> None:
-    program.scheduler.watch = Scheduled
+    program.scheduler.notes_origins = program.host.notes_origins = True

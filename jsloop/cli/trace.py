@@ -9,10 +9,10 @@ import traceback
 from pathlib import Path
 
 from jsloop.cli import run
-from jsloop.script import UsageError
-from jsloop.teach.recording import Recording
-from jsloop.teach.timeline import print_timeline
+from jsloop.program.script import UsageError
 from jsloop.teach.trace import MAX_BLOCK, MAX_STEPS, trace_script
+from jsloop.teach.trace.recording import Recording
+from jsloop.teach.trace.render.timeline import print_timeline
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import functools
+import asyncio
 import linecache
-import os
-import sysconfig
 from collections import Counter
 from dataclasses import dataclass
 from types import FrameType
 from typing import NamedTuple
 
-from jsloop.core.callbacks import name_of
-from jsloop.core.clock import MILLISECOND
-from jsloop.core.origins import Place, place_of
+from jsloop.host import stepped_task
+from jsloop.kernel import MILLISECOND, Job, Place, definition_of, name_of, owner_of, place_of
 
 Stack = tuple[Place, ...]  # outermost first, as in a traceback
 
-_MACHINERY = {"jsloop", "asyncio", "uvloop", "selectors"}
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+_DISTANCES = {"user": 0, "library": 1, "standard": 2}  # from what the program's author can change
+_distances: dict[str, int] = {}  # of the files that have been seen
 _NOWHERE = Place("", 0, "<unknown>")
 
 
@@ -52,7 +49,7 @@ class _Run(NamedTuple):
     time_in: Counter[Stack]
 
 
-class Suspects:
+class StallSamples:
     """The looks during one stall. Each stands for the time since the one before.
 
     That is what blames a C call which holds the GIL: no look is possible until it returns,
@@ -69,9 +66,9 @@ class Suspects:
         self._long: list[_Run] = []
         self._short = _Run(start, Counter())  # together, these may be as bad as a long one
 
-    def look(self, innermost: FrameType, now: int) -> None:
+    def look(self, innermost: FrameType, job: Job | None, now: int) -> None:
         frames = _frames_of_callback(innermost)
-        self._stack = tuple(map(_place, frames)) or _callback_being_called(innermost)
+        self._stack = tuple(map(_place, frames)) or _callback_being_called(innermost, job)
         callback = frames[0] if frames else self._stack
         if callback != self._callback:
             self._end_run()
@@ -118,14 +115,7 @@ def _blame(run: _Run, origin: int) -> LongTask:
 
 def _culprit(stack: Stack) -> Place:
     """The innermost line of the program's own, since that is the one its author can change."""
-    return min(reversed(stack), key=lambda place: _distance(place.file), default=_NOWHERE)
-
-
-@functools.lru_cache(1024)
-def _distance(file: str) -> int:
-    if "site-packages" in file or "dist-packages" in file:
-        return 1
-    return 2 if file.startswith((_STANDARD_LIBRARY, "<frozen")) else 0
+    return min(reversed(stack), key=lambda place: _distances.get(place.file, 0), default=_NOWHERE)
 
 
 def _frames_of_callback(innermost: FrameType) -> list[FrameType]:
@@ -134,7 +124,7 @@ def _frames_of_callback(innermost: FrameType) -> list[FrameType]:
     inside_loop = None
     frame: FrameType | None = innermost
     while frame is not None:
-        if str(frame.f_globals.get("__name__")).partition(".")[0] not in _MACHINERY:
+        if owner_of(frame) in _DISTANCES:
             frames.append(frame)
         else:
             inside_loop = len(frames)
@@ -143,19 +133,18 @@ def _frames_of_callback(innermost: FrameType) -> list[FrameType]:
 
 
 def _place(frame: FrameType) -> Place:
-    code = frame.f_code
-    return Place(code.co_filename, frame.f_lineno or code.co_firstlineno, code.co_name)
+    _distances[frame.f_code.co_filename] = _DISTANCES[owner_of(frame)]
+    return place_of(frame)
 
 
-def _callback_being_called(frame: FrameType) -> Stack:
+def _callback_being_called(frame: FrameType, job: Job | None) -> Stack:
     """A callback that is compiled, or held the GIL until it returned, has no frame to find."""
-    names = frame.f_locals
-    callback = names.get("fn", names.get("callback"))
-    if frame.f_code.co_qualname == "Handle._run":
-        callback = getattr(names["self"], "_callback", None)  # it ends with `self = None`
-    if task := getattr(getattr(callback, "__self__", None), "get_coro", None):
-        code = getattr(task(), "cr_code", None)
+    callback = None if job is None else job.callback
+    if job is None and frame.f_code is asyncio.Handle._run.__code__:  # on a loop that is not ours
+        callback = getattr(frame.f_locals["self"], "_callback", None)  # it ends with `self = None`
+    if task := stepped_task(callback):
+        code = getattr(task.get_coro(), "cr_code", None)
         return (Place(code.co_filename, code.co_firstlineno, code.co_name),) if code else ()
     if callback is None:
         return ()
-    return (place_of(callback, None) or Place("", 0, name_of(callback)),)
+    return (definition_of(callback) or Place("", 0, name_of(callback)),)

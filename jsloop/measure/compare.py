@@ -15,10 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from typing import Any, TypeVar
 
-from jsloop.core.callbacks import is_async, name_of, require_callable
-from jsloop.core.clock import Delay, milliseconds
-from jsloop.core.loop import Backend
-from jsloop.core.modes import ModeName
+from jsloop.host import Backend
+from jsloop.kernel import Delay, ModeName, is_async, milliseconds, name_of, require_callable
 from jsloop.measure.comparison import Comparison, Row
 from jsloop.measure.equality import same_results
 from jsloop.measure.strategies import STRATEGIES, Workload

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from jsloop.core.clock import MILLISECOND
+from jsloop.kernel import MILLISECOND
 from jsloop.measure.heartbeat import Beat
 
 PRECISION = 8  # bits that are kept of a stall's length, so that memory is bounded

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from jsloop.core.clock import SECOND
-from jsloop.core.scheduler import Scheduler
+from jsloop.host import host_of
+from jsloop.kernel import SECOND, Scheduler
 
 TIMER_SLACK = 1_500_000  # ns by which the hosts' millisecond timers are late on an idle loop
 
@@ -32,7 +32,7 @@ class Heartbeat:
         self, scheduler: Scheduler, interval: int, on_beat: Callable[[Beat], object]
     ) -> None:
         self._scheduler = scheduler
-        self._host = scheduler.host
+        self._host = host_of(scheduler)
         self._interval = interval
         self._on_beat = on_beat
         self._is_beating = True

@@ -15,12 +15,12 @@ from contextvars import copy_context
 from operator import attrgetter
 from typing import Any, Self
 
-from jsloop.core.callbacks import arity, require_callable
-from jsloop.core.clock import MILLISECOND, SECOND, Delay, nanoseconds
-from jsloop.core.scheduler import Scheduler, peek
-from jsloop.measure.blame import LongTask, Suspects
+from jsloop.host import peek
+from jsloop.kernel import MILLISECOND, SECOND, Delay, Scheduler, nanoseconds, require_callable
+from jsloop.measure.blame import LongTask, StallSamples
 from jsloop.measure.delays import Delays
 from jsloop.measure.heartbeat import Beat, Heartbeat
+from jsloop.program import OwnThread
 
 LOOK_INTERVAL = 2 * MILLISECOND
 MOST_LONG_TASKS = 1000
@@ -61,22 +61,22 @@ class DelayMonitor(Delays):
         self._threshold = threshold
         self._on_long_task = on_long_task
         self._context = copy_context()
-        self._watchdog: _Watchdog | None = None
+        self._sampler: _Sampler | None = None
 
     def enable(self) -> Self:
         """Start measuring, or go on where `disable` left off."""
-        if self._watchdog is None or not self._watchdog.is_alive():
+        if self._sampler is None or not self._sampler.is_alive():
             scheduler = self._scheduler = peek()
             heartbeat = Heartbeat(scheduler, self._resolution, self.add)
-            self._watchdog = _Watchdog(scheduler, heartbeat, self._resolution, self._threshold)
-            self._watchdog.start()
+            self._sampler = _Sampler(scheduler, heartbeat, self._resolution, self._threshold)
+            self._sampler.start()
             scheduler.closers.append(self.disable)
         return self
 
     def disable(self) -> None:
-        if self._watchdog is not None:
-            self._watchdog.stop()
-            self._watchdog = None
+        if self._sampler is not None:
+            self._sampler.stop()
+            self._sampler = None
             if self.disable in self._scheduler.closers:
                 self._scheduler.closers.remove(self.disable)
 
@@ -87,11 +87,11 @@ class DelayMonitor(Delays):
     def add(self, beat: Beat) -> None:
         origin = beat.start - self._elapsed
         super().add(beat)
-        assert self._watchdog is not None
-        suspects = self._watchdog.hand_over(beat)
+        assert self._sampler is not None
+        samples = self._sampler.hand_over(beat)
         if beat.stall >= self._threshold:
-            suspects = suspects or Suspects(beat.end - beat.stall, self._threshold)
-            for task in suspects.long_tasks(beat.end, origin):
+            samples = samples or StallSamples(beat.end - beat.stall, self._threshold)
+            for task in samples.long_tasks(beat.end, origin):
                 self._note(task)
 
     def to_dict(self) -> dict[str, Any]:
@@ -133,24 +133,25 @@ class DelayMonitor(Delays):
         self.long_tasks.append(task)
         del self.long_tasks[:-MOST_LONG_TASKS]
         if (listener := self._on_long_task) is not None:
-            scheduler, args = self._scheduler, (task,)[: arity(listener)]
-            context = self._context.copy()
-            scheduler.post(scheduler.job("on_long_task", listener, *args, context=context))
+            scheduler = self._scheduler
+            scheduler.post(scheduler.listener("on_long_task", listener, (task,), self._context))
 
 
-class _Watchdog(threading.Thread):
+class _Sampler(OwnThread):
     def __init__(
         self, scheduler: Scheduler, heartbeat: Heartbeat, resolution: int, threshold: int
     ) -> None:
         super().__init__(name="jsloop-monitor", daemon=True)
+        self._scheduler = scheduler
         self._loop = scheduler.loop
+        scheduler.is_sampled = True
         self._loop_thread = threading.get_ident()
         self._heartbeat = heartbeat
         self._threshold = threshold
         self._must_nudge = scheduler.clock.is_virtual
         # Each wake-up takes the GIL from the loop, so short stalls are not looked into.
         self._patience = resolution + (0 if self._must_nudge else threshold // 4)
-        self._suspects: Suspects | None = None
+        self._samples: StallSamples | None = None
         self._lock = threading.Lock()
         self._has_stopped = threading.Event()
 
@@ -168,23 +169,24 @@ class _Watchdog(threading.Thread):
 
     def stop(self) -> None:
         self._has_stopped.set()
+        self._scheduler.is_sampled = False
         self._heartbeat.stop()
         self.join()
 
-    def hand_over(self, beat: Beat) -> Suspects | None:
+    def hand_over(self, beat: Beat) -> StallSamples | None:
         """What was seen since the last beat."""
-        if self._suspects is None:
+        if self._samples is None:
             return None
         with self._lock:
-            suspects, self._suspects = self._suspects, None
-        return suspects if suspects.start == beat.start else None
+            samples, self._samples = self._samples, None
+        return samples if samples.start == beat.start else None
 
     def _look(self, start: int, now: int) -> None:
         frame = sys._current_frames().get(self._loop_thread)
-        earlier = self._suspects
-        if self._suspects is None or self._suspects.start != start:
-            self._suspects = Suspects(start, self._threshold)
+        earlier = self._samples
+        if self._samples is None or self._samples.start != start:
+            self._samples = StallSamples(start, self._threshold)
         if frame is not None:
-            self._suspects.look(frame, now)
-        if self._must_nudge and self._suspects is not earlier:
+            self._samples.look(frame, self._scheduler.running_job, now)
+        if self._must_nudge and self._samples is not earlier:
             self._heartbeat.nudge()  # after the look, since this lets go of the GIL

@@ -10,17 +10,16 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jsloop.core.callbacks import Callback
-from jsloop.core.clock import nanoseconds
-from jsloop.measure.chunks import Strides, map_chunked
-from jsloop.platform.priorities import scheduler
-from jsloop.promises.promise import Promise
-from jsloop.scheduling import (
+from jsloop.host import (
+    Promise,
     request_animation_frame,
     request_idle_callback,
     set_immediate,
     set_timeout,
 )
+from jsloop.kernel import Callback, nanoseconds
+from jsloop.platform.chunks import Strides, map_chunked
+from jsloop.platform.priorities import scheduler
 
 if TYPE_CHECKING:
     from jsloop.workers.pool import WorkerPool

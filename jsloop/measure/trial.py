@@ -7,13 +7,11 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
-from jsloop.core.clock import MILLISECOND
-from jsloop.core.scheduler import peek
+from jsloop.host import Promise, peek, request_animation_frame, set_immediate
+from jsloop.kernel import MILLISECOND
 from jsloop.measure.delays import Delays
 from jsloop.measure.heartbeat import TIMER_SLACK, Beat, Heartbeat
 from jsloop.platform.globals import display
-from jsloop.promises.promise import Promise
-from jsloop.scheduling import request_animation_frame, set_immediate
 
 INPUT_INTERVAL = MILLISECOND
 

@@ -6,11 +6,9 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from jsloop.core.clock import Delay
-from jsloop.core.errors import as_exception
-from jsloop.core.scheduler import Scheduler, current
+from jsloop.host import current, set_timeout
+from jsloop.kernel import Delay, Scheduler, as_exception
 from jsloop.platform.events import Event, EventHandler, EventTarget, require_signal
-from jsloop.scheduling import set_timeout
 
 __all__ = ["AbortController", "AbortError", "AbortSignal", "require_signal"]
 
@@ -106,7 +104,7 @@ class AbortSignal(EventTarget):
         error.name = "TimeoutError"  # ported code tells the two kinds of abort apart by this
         # In the browser no script is on the stack here, so each listener gets its checkpoint.
         scheduler = current()
-        self._abort(error, scheduler if scheduler.mode.name == "browser" else None)
+        self._abort(error, None if scheduler.in_node else scheduler)
 
     def _abort(self, reason: Any, as_task_of: Scheduler | None = None) -> None:
         if self._aborted:

@@ -12,9 +12,8 @@ from contextvars import copy_context
 from types import CoroutineType, FunctionType
 from typing import Any, Self, TypeVar, overload
 
-from jsloop.core.callbacks import Callback, arity, require_callable
-from jsloop.core.scheduler import current
-from jsloop.platform.events import identity_of
+from jsloop.host import current
+from jsloop.kernel import Callback, arity, identity_of, require_callable
 
 F = TypeVar("F", bound=Callback)
 
@@ -34,7 +33,7 @@ class _Subscription:
         self.is_spent = False
 
 
-class _Audience:
+class _Subscriptions:
     """One event's subscriptions. Thousands may wait on it, so each leaves in constant time."""
 
     __slots__ = ("by_identity", "in_order", "snapshot")
@@ -48,7 +47,7 @@ class _Audience:
         return iter(self.in_order)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Audience, (), list(self.in_order)
+        return _Subscriptions, (), list(self.in_order)
 
     def __setstate__(self, subscriptions: list[_Subscription]) -> None:
         for each in subscriptions:  # a copied listener has another identity
@@ -71,11 +70,11 @@ class _Audience:
             del self.by_identity[subscription.identity]
 
 
-_NOBODY = _Audience()
+_NONE = _Subscriptions()
 
 
 class EventEmitter:
-    _subscriptions: dict[Hashable, _Audience]
+    _subscriptions: dict[Hashable, _Subscriptions]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         # Not in `__init__`, which a subclass need not call.
@@ -110,7 +109,7 @@ class EventEmitter:
 
     def off(self, event: Hashable, listener: Callback) -> Self:
         """Remove the listener's latest registration, if it has one."""
-        if twins := self._subscriptions.get(event, _NOBODY).by_identity.get(identity_of(listener)):
+        if twins := self._subscriptions.get(event, _NONE).by_identity.get(identity_of(listener)):
             self._unsubscribe(event, twins[-1])
         return self
 
@@ -119,22 +118,22 @@ class EventEmitter:
     def remove_all_listeners(self, event: Hashable = None) -> Self:
         events = sorted(self._subscriptions, key=lambda name: name == "remove_listener")
         for name in events if event is None else [event]:
-            for subscription in list(reversed(self._subscriptions.get(name, _NOBODY).in_order)):
+            for subscription in list(reversed(self._subscriptions.get(name, _NONE).in_order)):
                 self._unsubscribe(name, subscription)
         return self
 
     def emit(self, event: Hashable, *args: Any) -> bool:
         """Call the listeners now, and return whether there were any. Their errors come out here."""
-        audience = self._subscriptions.get(event)
-        if audience is None:
+        subscriptions = self._subscriptions.get(event)
+        if subscriptions is None:
             if event == "error":
                 error = args[0] if args else None
                 raise error if isinstance(error, BaseException) else UnhandledErrorEvent(error)
             return False
         count = len(args)
-        if audience.snapshot is None:
-            audience.snapshot = tuple(audience.in_order)
-        for subscription in audience.snapshot:
+        if subscriptions.snapshot is None:
+            subscriptions.snapshot = tuple(subscriptions.in_order)
+        for subscription in subscriptions.snapshot:
             if subscription.once:
                 if subscription.is_spent:  # by an `emit` from within an earlier listener
                     continue
@@ -145,17 +144,17 @@ class EventEmitter:
             else:
                 result = subscription.callback(*args[: subscription.arity])
             if result is not None and type(result) is CoroutineType:
-                current().start_coroutine(result, copy_context())
+                current().host.start_coroutine(result, copy_context())
         return True
 
     def listeners(self, event: Hashable) -> list[Callback]:
         return [each.callback for each in self._subscriptions.get(event, ())]
 
     def listener_count(self, event: Hashable, listener: Callback | None = None) -> int:
-        audience = self._subscriptions.get(event, _NOBODY)
+        subscriptions = self._subscriptions.get(event, _NONE)
         if listener is None:
-            return len(audience.in_order)
-        return len(audience.by_identity.get(identity_of(listener), ()))
+            return len(subscriptions.in_order)
+        return len(subscriptions.by_identity.get(identity_of(listener), ()))
 
     def event_names(self) -> list[Hashable]:
         return list(self._subscriptions)
@@ -174,17 +173,17 @@ class EventEmitter:
         if "new_listener" in self._subscriptions:
             self.emit("new_listener", event, listener)
         if event not in self._subscriptions:
-            self._subscriptions[event] = _Audience()
+            self._subscriptions[event] = _Subscriptions()
         self._subscriptions[event].add(_Subscription(listener, once), first)
         self._listeners_changed(event)
         return self
 
     def _unsubscribe(self, event: Hashable, subscription: _Subscription) -> None:
-        audience = self._subscriptions.get(event, _NOBODY)
-        if subscription not in audience.in_order:
+        subscriptions = self._subscriptions.get(event, _NONE)
+        if subscription not in subscriptions.in_order:
             return
-        audience.remove(subscription)
-        if not audience.in_order:
+        subscriptions.remove(subscription)
+        if not subscriptions.in_order:
             del self._subscriptions[event]
         self._listeners_changed(event)
         if "remove_listener" in self._subscriptions:

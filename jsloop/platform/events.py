@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import asyncio
 from contextvars import copy_context
-from types import BuiltinMethodType, CoroutineType, MethodType
+from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
-from jsloop.core.callbacks import Callback, arity, require_callable
-from jsloop.core.checkpoint import inherited_priority
-from jsloop.core.errors import STOPS
-from jsloop.core.scheduler import Scheduler, current, peek, running
-from jsloop.scheduling import next_tick
+from jsloop.host import current, next_tick, scheduler_if_any
+from jsloop.kernel import (
+    STOPS,
+    Callback,
+    Job,
+    Scheduler,
+    arity,
+    identity_of,
+    inherited_priority,
+    require_callable,
+    running,
+)
 
 if TYPE_CHECKING:
     from jsloop.platform.abort import AbortSignal
-
-_KNOWN_BY_VALUE = (MethodType, BuiltinMethodType, str)  # a string names an attribute's listener
 
 
 class Event:
@@ -30,7 +34,7 @@ class Event:
         self.type = type
         self.cancelable = cancelable
         self.bubbles = bubbles
-        scheduler = running.scheduler or _scheduler_if_any()
+        scheduler = scheduler_if_any()
         # As `performance.now()`. One that is posted from another thread is stamped then.
         self.time_stamp = scheduler.timestamp(scheduler.clock.now()) if scheduler else 0.0
 
@@ -99,7 +103,7 @@ class EventTarget:
         # Not in `__init__`, which a subclass need not call.
         target = super().__new__(cls)
         target._listeners = {}
-        target._home = _scheduler_if_any()
+        target._home = scheduler_if_any()
         return target
 
     def __getstate__(self) -> Any:
@@ -143,8 +147,8 @@ class EventTarget:
         _checked(event)
         home = self._home
         if home is None or home.loop.is_closed():
-            home = _scheduler_if_any() or home or current()
-        job = home.job(f"{event.type} event", self._dispatch, event, home, context=None)
+            home = scheduler_if_any() or home or current()
+        job = home.own_job(f"{event.type} event", self._dispatch, event, home)
         if running.scheduler is home:
             home.post(job)
         else:
@@ -166,7 +170,7 @@ class EventTarget:
                 if as_task_of is None:
                     _call_listener(listener.callback, args)
                 else:
-                    _run_listener(as_task_of, event, listener, args)
+                    as_task_of.run(_ListenerCall(as_task_of, event, listener, args))
                 if event._is_stopped:
                     break
         finally:
@@ -174,7 +178,7 @@ class EventTarget:
         return not event.default_prevented
 
     def _add(self, type: str, key: object, listener: _Listener) -> None:
-        self._home = _scheduler_if_any() or self._home
+        self._home = scheduler_if_any() or self._home
         self._listeners.setdefault(type, _Listeners())[key] = listener
         self._listeners_changed(type)
 
@@ -229,40 +233,45 @@ def _call_listener(callback: Callback, args: tuple[Any, ...]) -> None:
     try:
         result = callback(*args)
         if type(result) is CoroutineType:
-            current().start_coroutine(_reporting_errors(result), copy_context())
+            current().host.start_coroutine(_reporting_errors(result), copy_context())
     except STOPS:
         raise
     except BaseException as error:
         _report(error)
 
 
-def _run_listener(scheduler: Scheduler, event: Event, listener: _Listener, args: Any) -> None:
-    context: Any = listener.context.copy()
-    if scheduler.watch_asyncio is not None:
-        context = scheduler.watch_asyncio(f"{event.type} listener", listener.callback, context)
-    context.run(_call_listener, listener.callback, args)
-    if scheduler.microtasks or scheduler.ticks:
-        scheduler.checkpoint()
+class _ListenerCall(Job):
+    """A listener that the loop calls, on an empty stack."""
+
+    __slots__ = ()
+
+    def __init__(self, scheduler: Scheduler, event: Event, listener: _Listener, args: Any) -> None:
+        Job.__init__(self, f"{event.type} listener", listener.callback, args)
+        self.context = listener.context.copy() or None
+        scheduler.adopt(self)
+
+    def run(self) -> None:
+        self.get_context().run(_call_listener, self.callback, self.args)  # type: ignore[arg-type]
 
 
 async def _reporting_errors(listener: Any) -> None:
     try:
         await listener
     except Exception as error:
-        if current().mode.name != "node":
+        if not current().in_node:
             raise
         _report(error)  # Node makes this an uncaught exception, not an unhandled rejection
 
 
 def _report(error: BaseException) -> None:
     """The dispatch goes on. The browser reports the error at once, Node on a later tick."""
-    if _scheduler_if_any() is None:
+    if scheduler_if_any() is None:
         raise error  # with no loop to report to, the caller is the only one to tell
     scheduler = current()
-    if scheduler.mode.name == "node":
+    if scheduler.in_node:
         next_tick(_raise, error)
     else:
-        scheduler.fail(error)
+        scheduler.process.report(error)
 
 
 def _raise(error: BaseException) -> None:
@@ -274,12 +283,3 @@ def _checked(event: Event) -> Event:
         hint = f" Write Event({event!r})." if isinstance(event, str) else ""
         raise TypeError(f"an Event is needed, not {type(event).__name__}.{hint}")
     return event
-
-
-def identity_of(listener: Any) -> object:
-    """Listeners are told apart by identity, but each access to a method makes a new object."""
-    return listener if type(listener) in _KNOWN_BY_VALUE else id(listener)
-
-
-def _scheduler_if_any() -> Scheduler | None:
-    return running.scheduler or (peek() if asyncio._get_running_loop() else None)

@@ -6,14 +6,13 @@ from ssl import SSLContext
 
 from yarl import URL
 
-from jsloop.core.scheduler import current
+from jsloop.host import Promise, current
 from jsloop.platform.abort import AbortSignal, require_signal
 from jsloop.platform.fetching.headers import Headers, HeadersInit
 from jsloop.platform.fetching.pool import Pool
 from jsloop.platform.fetching.request import Redirect, Request, RequestBody
 from jsloop.platform.fetching.response import Response
 from jsloop.platform.fetching.transfer import FetchError, Transfer
-from jsloop.promises.promise import Promise
 
 __all__ = ["FetchError", "Headers", "Response", "fetch"]
 

@@ -7,11 +7,8 @@ import os
 from collections.abc import Callable
 from typing import Any, TypeAlias, overload
 
-from jsloop.core.callbacks import Callback, arity, require_callable
-from jsloop.core.checkpoint import Job
-from jsloop.core.holds import Hold
-from jsloop.core.scheduler import Scheduler, current
-from jsloop.promises.promise import Promise
+from jsloop.host import Promise, current
+from jsloop.kernel import Callback, Hold, Job, Scheduler, arity, require_callable
 
 __all__ = ["read_file", "write_file"]
 
@@ -90,7 +87,8 @@ def _start(
 
     require_callable(api, callback)
     scheduler = current()
-    job = scheduler.job(api, callback, context=scheduler.capture(api, callback))
+    job = Job(api, callback, ())
+    scheduler.schedule_task(job)
     hold = Hold(scheduler, api, file, in_flight=True)
 
     def on_done(outcome: Any) -> None:
@@ -108,5 +106,5 @@ def _start(
 
 def _deliver(scheduler: Scheduler, job: Job, turns: int) -> None:
     if turns > 1:
-        job = scheduler.job(job.api, _deliver, scheduler, job, turns - 1, context=None)
+        job = scheduler.own_job(job.api, _deliver, scheduler, job, turns - 1)
     scheduler.post(job)

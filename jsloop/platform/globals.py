@@ -7,10 +7,8 @@ from collections.abc import Callable
 from contextvars import copy_context
 from typing import NoReturn, TypeVar
 
-from jsloop.core.callbacks import Callback, require_callable
-from jsloop.core.process import ProcessEvent
-from jsloop.core.scheduler import current, peek
-from jsloop.scheduling import next_tick
+from jsloop.host import current, next_tick, peek
+from jsloop.kernel import Callback, ProcessEvent, require_callable
 
 Painter = TypeVar("Painter", bound=Callback)
 

@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
-import asyncio
 import functools
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Generator, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable
 from typing import Any, TypeAlias
 
-from jsloop.core.scheduler import current
+from jsloop.host import Promise, Resolvers, current, deferred_promise
 from jsloop.platform.abort import AbortError, AbortSignal, require_signal
 from jsloop.platform.emitter import EventEmitter
 from jsloop.platform.events import EventTarget
 from jsloop.platform.globals import Process
-from jsloop.promises.cell import REJECTED, Resolver
-from jsloop.promises.promise import Promise, Resolvers
 
 Source: TypeAlias = EventEmitter | EventTarget | Process
 
 
 def once(source: Source, event: Hashable, signal: AbortSignal | None = None) -> Promise[Any]:
     """A promise of the next event's arguments, as a list. An emitter's `"error"` rejects it."""
-    wait = _EventWait("once", signal)
+    wait = Wait("once", signal)
     wait.start(_listen("once", source, event, wait))
     if signal is not None and signal.aborted:
         return wait.promise
     # Node's is an async function that returns a promise, which takes two more ticks.
-    outer = Promise._pending(current())
-    outer._resolve(wait.promise)
+    outer, deferred = deferred_promise(current(), "once")
+    deferred.resolve(wait.promise)
     return outer
 
 
@@ -77,29 +74,19 @@ class Receiver(ABC):
 class Wait(Receiver):
     """A promise of the first value."""
 
-    __slots__ = ("promise",)
+    __slots__ = ("_deferred", "promise")
 
     def __init__(self, api: str, signal: AbortSignal | None) -> None:
         super().__init__(api, signal)
-        self.promise = Promise._pending(self._scheduler)
+        self.promise, self._deferred = deferred_promise(self._scheduler, api)
 
     def deliver(self, value: Any) -> None:
         if self.close():
-            self.promise._resolve(value)
+            self._deferred.resolve(value)
 
     def fail(self, reason: Any) -> None:
         if self.close():
-            self.promise._settle(REJECTED, reason)
-
-
-class _EventWait(Wait):
-    """Another thread may send the event, and `run` waits for threads while it sees a resolver."""
-
-    __slots__ = ("_resolver",)
-
-    def __init__(self, api: str, signal: AbortSignal | None) -> None:
-        super().__init__(api, signal)
-        self._resolver = Resolver(self.promise)
+            self._deferred.reject(reason)
 
 
 class Inbox(Receiver):
@@ -127,11 +114,11 @@ class Inbox(Receiver):
             self._ending.append(reason)
             self._answer_reads()
 
-    def take(self, reader: Reader, kind: type[Promise[Any]] = Promise) -> Promise[Any]:
+    def take(self, reader: Reader) -> Promise[Any]:
         open_source, self._open_source = self._open_source, None
         if open_source is not None:
             self.start(open_source())
-        read: Resolvers[Any] = kind.with_resolvers()
+        read: Resolvers[Any] = Promise.with_resolvers()
         self._waiting.append((read, reader))
         self._answer_reads()
         return read.promise
@@ -164,31 +151,13 @@ class Reader:
         return _Iteration(self)
 
     def __anext__(self) -> Promise[Any]:
-        return self._inbox.take(self, _NextValue)
+        return self._inbox.take(self)
 
     async def aclose(self) -> None:
         self._inbox.leave()
 
     def __del__(self) -> None:
         self._inbox.leave()
-
-
-class _NextValue(Promise[Any]):
-    """`anext(reader, default)` calls `__await__` anew at each step, so a task keeps its place."""
-
-    @functools.cached_property
-    def _awaits(self) -> dict[object, Generator[Any, None, Any]]:
-        return {}
-
-    def __await__(self) -> Generator[Any, None, Any]:
-        task = asyncio.current_task()
-        return self._awaits.setdefault(task, self._await_in(task))
-
-    def _await_in(self, task: object) -> Generator[Any, None, Any]:
-        try:
-            return (yield from super().__await__())
-        finally:
-            del self._awaits[task]
 
 
 class _Iteration:

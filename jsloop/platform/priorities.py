@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextvars import Context, copy_context
 from typing import Any, TypeVar, overload
 
-from jsloop.core.callbacks import Callback, not_callable
-from jsloop.core.checkpoint import Checkpoint, Job, inherited_priority
-from jsloop.core.clock import Delay, milliseconds
-from jsloop.core.errors import STOPS
-from jsloop.core.scheduler import Scheduler, running, wake_current
-from jsloop.core.tasks import PRIORITIES, Inheritance, Priority
-from jsloop.core.timers import Timeout
+from jsloop.host import Later, Promise, current, deferred_promise, post_after
+from jsloop.kernel import (
+    PRIORITIES,
+    Callback,
+    Deferred,
+    Delay,
+    Inheritance,
+    Job,
+    Priority,
+    Timeout,
+    inherited_priority,
+    milliseconds,
+    not_callable,
+    note_origin,
+    reason_of,
+)
 from jsloop.platform.abort import AbortController, AbortSignal, require_signal
 from jsloop.platform.events import Event, EventHandler
-from jsloop.promises.cell import PENDING, REJECTED
-from jsloop.promises.promise import Later, Promise
-from jsloop.scheduling import set_alarm
 
 T = TypeVar("T")
 
@@ -58,7 +63,7 @@ class TaskSignal(AbortSignal):
         previous, self._priority = self._priority, priority
         if priority == previous:
             return
-        for loop in {task.promise._scheduler for task in self._followers}:
+        for loop in {task.scheduler for task in self._followers}:
             loop.tasks.move(self._followers, previous, priority)
         self._is_changing = True
         try:
@@ -81,58 +86,49 @@ class TaskController(AbortController):
 class PostedTask(Job):
     """A task whose outcome goes to a promise."""
 
-    __slots__ = ("promise", "signal", "timer")
+    __slots__ = ("deferred", "signal", "timer")
 
-    promise: Promise[Any]
-    signal: AbortSignal | None
-    timer: Timeout | None
+    def __init__(
+        self, api: str, fn: Callback, deferred: Deferred, signal: AbortSignal | None
+    ) -> None:
+        Job.__init__(self, api, fn, ())
+        self.deferred = deferred
+        self.signal = signal
+        self.timer: Timeout | None = None
 
-    def enqueue(self, priority: Priority | None, is_continuation: bool) -> None:
+    def enqueue(self, priority: Priority | None) -> None:
         if priority is None:
             priority = "user-visible"
             if isinstance(self.signal, TaskSignal):
                 priority = self.signal.priority
                 self.signal._followers.add(self)
-        loop = self.promise._scheduler
-        queues = loop.tasks.continuations if is_continuation else loop.tasks.posted
-        loop.tasks.post(self, queues[priority])
-        loop.needs_plan = True
+        tasks = self.scheduler.tasks
+        tasks.post(self, (tasks.continuations if self.api == "yield_" else tasks.posted)[priority])
 
-    def run(self, scheduler: Checkpoint) -> None:
-        callback, context, promise = self.callback, self.context, self.promise
-        if callback is None:
-            return
-        self.callback = None
-        if context is None:
-            context = Context()
-        try:
-            result = context.run(callback)
-            if result is not None:
-                result = scheduler.start_if_async(result, context)
-        except STOPS:
-            raise
-        except BaseException as error:
-            if self._finish():
-                promise._fail(error, context)
-        else:
-            if self._finish():
-                promise._resolve(result, context)
-        if scheduler.microtasks or scheduler.ticks:
-            scheduler.checkpoint()
+    def run(self) -> None:
+        self.has_started = True
+        result = self.invoke(self.callback, ())
+        self._finish()
+        if result is None:
+            self.deferred.resolve(None)
+        else:  # a thenable goes on in the callback's context
+            self.get_context().run(self.deferred.resolve, result)
 
-    def _finish(self) -> bool:
-        """Return whether the outcome is still wanted, as it is unless an abort came first."""
+    def fail(self, error: BaseException) -> None:
+        note_origin(error, self.api, self.place)
+        self._finish()
+        self.get_context().run(self.deferred.reject, reason_of(error))
+
+    def _finish(self) -> None:
         # Chromium runs the callback's microtasks before it looks at the outcome. Node's
         # checkpoint would take an async callback's rejection for an unhandled one.
-        loop = self.promise._scheduler
-        if loop.microtasks and loop.mode.name == "browser":
-            loop.checkpoint()
+        if not self.scheduler.in_node:
+            self.scheduler.checkpoint()
         if self.signal is not None:
             self._leave_signal()
-        return self.promise._state == PENDING
 
     def on_abort(self, reason: Any) -> None:
-        self.promise._scheduler.call_from_any_thread(self._abort, reason)
+        self.scheduler.call_from_any_thread(self._abort, reason)
 
     def _abort(self, reason: Any) -> None:
         if self.signal is None:
@@ -141,7 +137,7 @@ class PostedTask(Job):
         self._leave_signal()
         if self.timer is not None:
             self.timer.cancel()
-        self.promise._settle(REJECTED, reason)
+        self.deferred.reject(reason)
 
     def _leave_signal(self) -> None:
         signal, self.signal = self.signal, None
@@ -196,30 +192,20 @@ class TaskScheduler:
 
 
 def _post(api: str, fn: Callback, inheritance: Inheritance | None, delay: float) -> Promise[Any]:
-    loop: Scheduler = running.scheduler or wake_current()
+    loop = current()
     priority, signal = _DEFAULT if inheritance is None else inheritance
     if signal is not None and signal.aborted:
         return Promise.reject(signal.reason)
-    task = PostedTask()
-    task.api = api
-    task.callback = fn
-    task.referenced = True
-    if loop.watch is not None:
-        task.context = loop.capture(api, fn, None if fn is _resume else inheritance)
-    elif fn is not _resume and (inheritance is not None or copy_context()):
-        task.context = loop.capture(api, fn, inheritance)
-    else:
-        task.context = None  # one object fewer for the collector to visit
-    task.promise = Promise._pending(loop)
-    task.signal = signal
+    promise, deferred = deferred_promise(loop, api)
+    task = PostedTask(api, fn, deferred, signal)
+    loop.schedule_task(task, None if fn is _resume else inheritance)
     if delay >= 1:  # the web counts in whole milliseconds
-        task.timer = set_alarm(task.enqueue, delay, priority, False)
+        task.timer = post_after(task.enqueue, delay, priority)
     else:
-        task.timer = None
-        task.enqueue(priority, fn is _resume)
+        task.enqueue(priority)
     if signal is not None:
         signal.subscribe(task.on_abort)
-    return task.promise
+    return promise
 
 
 def _resume() -> None:

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
-from jsloop.core.clock import Delay
-from jsloop.core.scheduler import current
+from jsloop.host import Promise, current, deferred_promise, set_interval, set_timeout
+from jsloop.kernel import Delay
 from jsloop.platform.abort import AbortSignal
 from jsloop.platform.listening import Inbox, Reader, Wait
-from jsloop.promises.promise import Promise
-from jsloop.scheduling import set_interval, set_timeout
 
 T = TypeVar("T")
 
@@ -29,8 +27,8 @@ def sleep(
     """A promise of `value` after `delay` milliseconds. An abort rejects it and frees the loop."""
     try:
         if signal is None:
-            promise = Promise._pending(current())
-            timer = set_timeout(_wake, delay, promise._resolve, value)
+            promise, deferred = deferred_promise(current(), "sleep")
+            timer = set_timeout(_wake, delay, deferred.resolve, value)
         else:
             wait = Wait("sleep", signal)
             timer = set_timeout(_wake, delay, wait.deliver, value)
@@ -40,7 +38,7 @@ def sleep(
         return Promise.reject(error)
     if not ref:
         timer.unref()
-    if signal is None or signal.aborted or current().mode.name != "node":
+    if signal is None or signal.aborted or not current().in_node:
         return promise
     # Node tidies up in a `finally` between two more promises, which takes five ticks in all.
     return promise.then().finally_(lambda: None).then()

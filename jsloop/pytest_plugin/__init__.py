@@ -11,12 +11,12 @@ from typing import Any
 import pytest
 
 import jsloop
-from jsloop.core.scheduler import scheduler_of
+from jsloop.host import scheduler_of
 from jsloop.pytest_plugin import wiring
-from jsloop.pytest_plugin.witness import Witness
+from jsloop.pytest_plugin.observer import LoopObserver
 
 LEFTOVERS = "jsloop timers left running"
-_witness = pytest.StashKey[Witness]()
+_observer = pytest.StashKey[LoopObserver]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -88,20 +88,20 @@ def pytest_runtest_call(item: pytest.Function) -> Generator[None, Any, Any]:
     if not wiring.is_ours(item):
         return (yield)
     runner: Any = item.funcargs[wiring.runner_name(item)]
-    witness = item.stash[_witness] = scheduler_of(runner.get_loop()).service(Witness)
-    return (yield from witness.watch_test(runner))
+    observer = item.stash[_observer] = scheduler_of(runner.get_loop()).service(LoopObserver)
+    return (yield from observer.watch_test(runner))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, Any, Any]:
     __tracebackhide__ = True
-    if _witness not in item.stash:
+    if _observer not in item.stash:
         return (yield)
-    witness = item.stash[_witness]
-    del item.stash[_witness]  # pytest keeps its items to the end, and need not keep their loops
-    with witness.watching_a_teardown():
+    observer = item.stash[_observer]
+    del item.stash[_observer]  # pytest keeps its items to the end, and need not keep their loops
+    with observer.watching_a_teardown():
         result = yield
-    if leftovers := "\n".join(witness.take_leftovers()):
+    if leftovers := "\n".join(observer.take_leftovers()):
         if item.config.getini("jsloop_fail_on_leftovers"):
             pytest.fail(f"the test left timers running:\n{leftovers}", pytrace=False)
         item.add_report_section("teardown", LEFTOVERS, leftovers)  # reports also cross xdist

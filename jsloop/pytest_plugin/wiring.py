@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 import pytest
 
 import jsloop
-from jsloop.core.loop import Backend
-from jsloop.core.modes import ModeName
-from jsloop.core.scheduler import scheduler_of
-from jsloop.pytest_plugin.witness import Witness
+from jsloop.host import Backend, scheduler_of
+from jsloop.kernel import ModeName
+from jsloop.pytest_plugin.observer import LoopObserver
 
 # pytest-asyncio's fixtures.
 FACTORY = "_asyncio_loop_factory"
@@ -46,7 +45,7 @@ class LoopFactory(NamedTuple):
         is_virtual = self.wants_clock or self.virtual_time
         clock = jsloop.VirtualClock(auto=bool(self.virtual_time)) if is_virtual else None
         loop = jsloop.new_event_loop(self.mode, self.backend, clock)
-        scheduler_of(loop).service(Witness)
+        scheduler_of(loop).service(LoopObserver)
         return loop
 
 

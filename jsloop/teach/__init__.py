@@ -1,1 +1,1 @@
-"""Teaching: recording a run, explaining it, and the lessons built on that."""
+"""Teaching: `trace` records and explains a run, and `course` has the lessons built on that."""

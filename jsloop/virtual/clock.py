@@ -11,16 +11,23 @@ from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar
 
-from jsloop.core.clock import MILLISECOND, NEVER, SECOND, Clock, Delay, nanoseconds
-from jsloop.core.errors import Halt
-from jsloop.core.holds import Hold
-from jsloop.core.scheduler import Scheduler, current
-from jsloop.core.timers import Timeout
-from jsloop.promises.promise import Promise, Resolvers
+from jsloop.host import Promise, Resolvers, current
+from jsloop.kernel import (
+    MILLISECOND,
+    NEVER,
+    SECOND,
+    Clock,
+    Delay,
+    Halt,
+    Hold,
+    IdleRequest,
+    Scheduler,
+    Timeout,
+    nanoseconds,
+)
 from jsloop.virtual.errors import ClockError, never_advanced, not_in_use, runaway
 from jsloop.virtual.real_work import RealWork
 from jsloop.virtual.results import Results
-from jsloop.virtual.sprint import sprint
 
 T = TypeVar("T")
 
@@ -36,6 +43,7 @@ SPINS_BEFORE_STALL = 2_000_000
 
 # Per context, so that many callbacks which read the time once each do not pass for a spin.
 _reads: ContextVar[tuple[int, int]] = ContextVar("jsloop.clock_reads", default=(-1, 0))
+_OVER = object()
 
 
 class _Move(NamedTuple):
@@ -99,15 +107,14 @@ class VirtualClock(Clock):
         if not self.is_in_use():
             return 0
         scheduler = self._scheduler
-        queued = sum(
-            getattr(job, "is_current", False) or getattr(job, "callback", None) is not None
-            for job in itertools.chain(scheduler.immediates, scheduler.tasks)
+        # An idle request that has a timeout is counted by its timer.
+        jobs = (
+            job
+            for job in scheduler.queued_jobs()
+            if not (isinstance(job, IdleRequest) and job.timeout)
         )
-        idle = sum(request.timeout is None for request in scheduler.idle.requests)  # or a timer
-        timers = sum(
-            isinstance(each, Timeout) or bool(each.keeps_alive) for each in scheduler.timers
-        )
-        return queued + idle + timers + len(scheduler.frames.requests)
+        timers = (each for each in scheduler.timers if isinstance(each, Timeout) or each.referenced)
+        return sum(job.is_pending for job in itertools.chain(jobs, timers))
 
     def real_work(self) -> AbstractContextManager[None]:
         """Inside this block time waits, as for a thread: for raw sockets, which it cannot see."""
@@ -123,6 +130,9 @@ class VirtualClock(Clock):
         self._moves.clear()
         self._real_work = RealWork(scheduler, self._patience)
         self._results = Results(scheduler, self._patience)
+
+    def detach(self) -> None:
+        self._scheduler = None  # type: ignore[assignment]
 
     def is_in_use(self) -> bool:
         return self._scheduler is not None and not self._scheduler.loop.is_closed()
@@ -144,8 +154,6 @@ class VirtualClock(Clock):
 
     def skip_wait(self) -> bool:
         scheduler = self._scheduler
-        if scheduler.host.is_stopping:
-            return False
         due = scheduler.next_due()
         if due <= self._time:
             self.note_busy_turn()
@@ -161,7 +169,7 @@ class VirtualClock(Clock):
             if not self._real_work.lets_time_pass(due, due - self._time):
                 return False
             self._time = due
-            return sprint(self, scheduler, self._real_work, FOREVER - 1) or scheduler.rest()
+            return True
         if self._real_work.has_stalled():
             self._halt()
         return False
@@ -211,17 +219,17 @@ class VirtualClock(Clock):
 
     def _note_origins(self) -> None:
         """Only near its limit does a runaway pay for the lines that its error has to name."""
-        if self._scheduler.watch is None:
-            self._notes_origins = True
-            self._scheduler.track_origins(True)
+        if not self._scheduler.notes_origins:
+            self._notes_origins = self._scheduler.notes_origins = True
 
     def _step(self) -> bool:
+        failure = None
         try:
-            next(self._moves[0].steps)
-        except StopIteration:
-            self._finish_move(None)
+            if next(self._moves[0].steps, _OVER) is not _OVER:
+                return True
         except ClockError as error:
-            self._finish_move(error.with_traceback(None))
+            failure = error.with_traceback(None)
+        self._finish_move(failure)  # out here, or the program would go on inside the `except`
         return True
 
     def _finish_move(self, error: ClockError | None) -> None:
@@ -229,8 +237,7 @@ class VirtualClock(Clock):
         move.hold.release()
         self._busy_turns = 0
         if self._notes_origins:
-            self._notes_origins = False
-            self._scheduler.track_origins(False)
+            self._notes_origins = self._scheduler.notes_origins = False
         if error is None:
             move.outcome.resolve(self._scheduler.timestamp(self._time))
         else:
@@ -244,10 +251,7 @@ class VirtualClock(Clock):
 
     def _advance_by(self, duration: int) -> Iterator[None]:
         end = self._time + duration
-        for _ in self._advance_to(end):
-            if not self._busy_turns:
-                sprint(self, self._scheduler, self._real_work, end)
-            yield
+        yield from self._advance_to(end)
         self._time = max(self._time, end)
 
     def _run_to_frame(self) -> Iterator[None]:
@@ -272,9 +276,7 @@ def _while_timers_are_left(scheduler: Scheduler) -> Iterator[None]:
     """An unref'd interval is meant to go on for ever, so it does not count."""
     last: Timeout | None = None  # kept, as looking through all timers at each step would be slow
     while True:
-        if not (
-            scheduler.timers.referenced or scheduler.frames.requests or scheduler.idle.requests
-        ):
+        if not scheduler.has_deadlines():
             if last is None or last.due is None:
                 timers = scheduler.timers
                 once = (each for each in timers if isinstance(each, Timeout) and not each.repeats)

@@ -7,11 +7,8 @@ import heapq
 import itertools
 from collections.abc import Iterator
 
-from jsloop.core.clock import SECOND
-from jsloop.core.holds import Resource
-from jsloop.core.resources import describe_timer, resources_of
-from jsloop.core.scheduler import Scheduler
-from jsloop.core.timers import Deadline, Timeout
+from jsloop.kernel import Job, Scheduler
+from jsloop.program import Resource, describe_job, resources_of
 
 MOST_LISTED = 8
 
@@ -48,7 +45,8 @@ def _listed(scheduler: Scheduler) -> str:
 
 def _likeliest_first(scheduler: Scheduler) -> Iterator[Resource]:
     """What runs next is the likely cause, however many other timers there are."""
-    timers = {timer: describe_timer(timer) for timer in scheduler.timers}
+    due_times = scheduler.timers.due_times()
+    timers = {timer: describe_job(timer) for timer in due_times}
     descriptions = set(timers.values())
     others = [
         resource
@@ -56,17 +54,13 @@ def _likeliest_first(scheduler: Scheduler) -> Iterator[Resource]:
         if resource not in descriptions and not resource.kind.startswith("clock.")
     ]
     yield from others[: MOST_LISTED // 2]
-    for timer in heapq.nsmallest(MOST_LISTED, filter(_is_telling, timers), key=_due):
+    for timer in heapq.nsmallest(
+        MOST_LISTED, filter(_is_telling, timers), key=due_times.__getitem__
+    ):
         yield timers[timer]
     yield from others[MOST_LISTED // 2 :]
 
 
-def _is_telling(timer: Timeout | Deadline) -> bool:
+def _is_telling(timer: Job) -> bool:
     """The timer of an `asyncio.sleep` has no line of the user's. Its task, listed too, has."""
-    if isinstance(timer, Timeout):
-        return True
-    return getattr(timer._callback, "__module__", None) != asyncio.futures.__name__
-
-
-def _due(timer: Timeout | Deadline) -> float:
-    return timer.when() * SECOND if isinstance(timer, Deadline) else timer.due or 0
+    return getattr(timer.callback, "__module__", None) != asyncio.futures.__name__

@@ -7,13 +7,13 @@ that it would not have beaten on the real clock. All times here are real seconds
 
 from __future__ import annotations
 
-import threading
 import time
+from _thread import _count as count_threads  # as `threading.active_count`, without its lock
 
-from jsloop.core.clock import SECOND
-from jsloop.core.scheduler import Scheduler
-from jsloop.core.threads import RealAlarm, other_threads
-from jsloop.virtual.bare_threads import BareThreads
+from jsloop.host import host_of
+from jsloop.kernel import SECOND, Scheduler
+from jsloop.program import WakeUpTimer, other_threads
+from jsloop.virtual.threads import BusyThreads
 
 THREAD_CHECK = 0.005  # a thread does not say when it ends
 LONGEST_FREEZE = 5  # in patiences: new work renews the patience, but a polling loop is endless
@@ -23,22 +23,26 @@ STALL_CHECKS = 10  # in one patience
 class RealWork:
     def __init__(self, scheduler: Scheduler, patience: float) -> None:
         self._scheduler = scheduler
+        self._host = host_of(scheduler)
         self._patience = patience
         self._freeze: _Freeze | None = None
-        self._threads = BareThreads(patience)
+        self._threads = BusyThreads(scheduler, patience)
         self._watches_threads = False
         self._stalled_for = self._last_look = 0.0
         self._rings = 0
 
     def lets_time_pass(self, due: int, duration: int) -> bool:
         """Whether time may move by `duration`, to `due`. If not, the loop is woken when it may."""
+        if not (count_threads() or self._scheduler.in_flight or self._host.watches_io):
+            self._freeze = None
+            return not self._host.is_busy()
         remaining = self.wait_before(due, duration)
         if remaining > 0:
             check = THREAD_CHECK if self._watches_threads else remaining
-            self._scheduler.service(RealAlarm).set(min(remaining, check))
+            self._scheduler.service(WakeUpTimer).set(min(remaining, check))
             return False
         # A thread may have called in, and ended, since the scheduler last looked.
-        return not self._scheduler.host_busy
+        return not self._host.is_busy()
 
     def wait_before(self, due: int, duration: int) -> float:
         work = self.newest()
@@ -54,11 +58,11 @@ class RealWork:
         scheduler = self._scheduler
         if self.newest():
             allowed = self._patience * LONGEST_FREEZE
-        elif scheduler.host.watches_io or scheduler.holds or other_threads():
+        elif self._host.watches_io or scheduler.holds or other_threads():
             allowed = self._patience
         else:
-            return not scheduler.host_busy
-        alarm, now = scheduler.service(RealAlarm), time.monotonic()
+            return not self._host.is_busy()
+        alarm, now = scheduler.service(WakeUpTimer), time.monotonic()
         step = self._patience / STALL_CHECKS
         if alarm.rings == self._rings:  # so something else woke the loop: a sign of life
             self._stalled_for = 0
@@ -71,11 +75,11 @@ class RealWork:
     def newest(self) -> list[object]:
         """Enough of what is in flight to tell whether any of it is new."""
         scheduler = self._scheduler
-        work = self._threads.at_work() if threading.active_count() > 1 else []
+        work = self._threads.at_work() if count_threads() else []
         self._watches_threads = bool(work)
         if scheduler.in_flight:
             work.append(next(reversed(scheduler.in_flight)))
-        elif scheduler.host.watches_io and scheduler.host.runs_subprocess():
+        elif self._host.watches_io and self._host.connections.runs_subprocess():
             work.append("subprocess")
         return work
 

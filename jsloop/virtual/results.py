@@ -17,11 +17,9 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar
 
-from jsloop.core.callbacks import Callback
-from jsloop.core.holds import Hold
-from jsloop.core.scheduler import Scheduler
-from jsloop.core.threads import RealAlarm
-from jsloop.promises.promise import Promise
+from jsloop.host import Promise
+from jsloop.kernel import Callback, Hold, Scheduler
+from jsloop.program import WakeUpTimer
 
 T = TypeVar("T")
 
@@ -89,7 +87,7 @@ class Results:
             elif blocking and type(first) is not _SettledByTheLoop:
                 concurrent.futures.wait([first], remaining)
             else:
-                self._scheduler.service(RealAlarm).set(remaining)
+                self._scheduler.service(WakeUpTimer).set(remaining)
             if not next(iter(self.line.values())).done():
                 return False
         self._gives_up_at = None

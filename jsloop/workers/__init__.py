@@ -1,1 +1,5 @@
-"""Message passing: cloning, ports, workers in processes of their own, and pools of them."""
+"""Workers and messages: other processes, and the copies that travel between them."""
+
+from jsloop.workers.shadowing import keep_library_reachable
+
+keep_library_reachable()

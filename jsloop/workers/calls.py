@@ -16,9 +16,8 @@ from contextvars import copy_context
 from inspect import isawaitable
 from typing import Any
 
-from jsloop.core.errors import STOPS, UnsettledError, as_exception
-from jsloop.core.scheduler import current
-from jsloop.promises.promise import Promise
+from jsloop.host import Promise, current
+from jsloop.kernel import STOPS, UnsettledError, as_exception
 from jsloop.workers.clone import pack
 from jsloop.workers.duplex import CALL
 from jsloop.workers.endpoint import Notice
@@ -60,8 +59,7 @@ class CallServer:
                 self._wire.put(DECLINED, self._number)
                 continue
             self._context.copy().run(self._run, work)
-            if scheduler.microtasks or scheduler.ticks:
-                scheduler.checkpoint()
+            scheduler.checkpoint()
 
     def hang_up(self) -> None:
         sys.exit(0)
@@ -117,4 +115,4 @@ class CallServer:
         answer(outcome)
         self.awaited = None
         if self._calls:
-            self._scheduler.post(self._scheduler.job("message", self.receive, [], context=None))
+            self._scheduler.post(self._scheduler.own_job("message", self.receive, []))

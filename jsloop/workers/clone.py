@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from types import BuiltinMethodType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, Self, TypeVar
 
-from jsloop.promises.cell import Cell
+from jsloop.kernel import BasePromise
 from jsloop.workers.definitions import CachedFunction, Recipes, is_importable
 from jsloop.workers.exceptions import reduce_error
 from jsloop.workers.imports import can_import, reference_to_method
@@ -178,7 +178,7 @@ class _Packer(pickle.Pickler):
 
 
 _METHODS = (MethodType, BuiltinMethodType)
-_SPECIAL = (Attachable, BaseException, memoryview, Cell)
+_SPECIAL = (Attachable, BaseException, memoryview, BasePromise)
 _spare_packers: list[_Packer] = []
 
 

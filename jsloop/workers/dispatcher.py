@@ -8,8 +8,8 @@ from collections.abc import Callable
 from time import monotonic, perf_counter
 from typing import Any
 
-from jsloop.core.scheduler import Scheduler, current
-from jsloop.promises.promise import Promise
+from jsloop.host import Promise, current
+from jsloop.kernel import Deferred, Scheduler
 from jsloop.workers.calls import revoke_calls
 from jsloop.workers.clone import Snapshot, pack
 from jsloop.workers.descriptors import reserve
@@ -31,11 +31,12 @@ TIME_TO_END = 5  # seconds that the idle workers of an unclosed pool get when it
 class Call:
     """`work` is None once the call has been settled, or given up."""
 
-    __slots__ = ("handle", "on_abort", "promise", "signal", "work")
+    __slots__ = ("deferred", "handle", "on_abort", "promise", "signal", "work")
 
     work: Any
     handle: Any  # where it is under way: a `_PoolWorker`, or an executor's future
     promise: Promise[Any]
+    deferred: Deferred
     signal: Any
     on_abort: Callable[[Any], None]
 
@@ -122,7 +123,7 @@ class Dispatcher:
         while self._all_gone and not self._alive:
             self._all_gone.pop()()
         if worker.failure is not None and worker.process.is_online and not is_reported:
-            self.scheduler.fail(worker.failure)
+            self.scheduler.process.report(worker.failure)
 
     def put_back(self, call: Call) -> None:
         call.handle = None
@@ -252,7 +253,7 @@ class _PoolWorker:
                 self.failure = item.value.rebuild()
             elif item.kind == "error":  # as a task, so that it cannot hold up the answers
                 error = item.value.rebuild()
-                scheduler.post(scheduler.job("error", scheduler.fail, error, context=None))
+                scheduler.post(scheduler.own_job("error", scheduler.process.report, error))
         if answered := waiting - len(calls):
             since, self.heard_at = self.heard_at, perf_counter()
             is_short = self.heard_at - since < SHORT_CALL * answered

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import heapq
-import itertools
+import functools
 import weakref
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -11,21 +10,18 @@ from contextvars import copy_context
 from pickle import loads
 from typing import Any, NamedTuple, Self
 
-from jsloop.core.callbacks import Callback
-from jsloop.core.checkpoint import inherited_priority
-from jsloop.core.holds import Hold
-from jsloop.core.scheduler import Scheduler, current, running
+from jsloop.host import Promise, Resolvers, current
+from jsloop.kernel import Callback, Hold, Job, inherited_priority, running
 from jsloop.platform.emitter import EventEmitter
 from jsloop.platform.events import Event, EventHandler, EventTarget
-from jsloop.promises.promise import Promise, Resolvers
 from jsloop.workers.clone import Transferable, pack
+from jsloop.workers.iteration import MessageIterator
 from jsloop.workers.parcels import Attachable, DataCloneError, Packed, discard, rebuild, unreadable
+from jsloop.workers.poll_phase import PollPhase, next_age
 
 MESSAGES_PER_TURN = 1000  # as in Node, so that a flood leaves room for timers
 HIGH_WATER = 256 * 1024  # bytes that `drain()` lets be under way
 MESSAGE_OVERHEAD = 64  # roughly what a waiting message takes beside its bytes
-
-_ages = itertools.count()
 
 
 class MessageEvent(Event):
@@ -42,6 +38,17 @@ class Notice(NamedTuple):
     value: Any = None
 
 
+class _ListenerCall(Job):
+    __slots__ = ("_through",)
+
+    def __init__(self, api: str, listener: Callback, args: Any, through: Callback) -> None:
+        Job.__init__(self, api, listener, args)
+        self._through = through
+
+    def run(self) -> None:
+        self.invoke(self._through, self.args)
+
+
 class Endpoint(EventEmitter, EventTarget, Attachable):
     onmessage = EventHandler()
     onmessageerror = EventHandler()
@@ -52,15 +59,15 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
 
     def __init__(self, inbox: deque[Packed | Notice]) -> None:
         self._scheduler = scheduler = current()
-        self._in_node = scheduler.mode.name == "node"
+        self._in_node = scheduler.in_node
         self._context = copy_context()
         self._context.run(inherited_priority.set, None)  # a message's task has its own
-        self._age = next(_ages)
+        self._age = next_age()
         self._inbox = inbox
         self._scheduled = 0  # tasks on their way to the inbox
         self._has_listener = False
         self._sole_listener: Callback | None = None
-        self._iterators: list[weakref.ref[_Messages]] = []
+        self._iterators: list[weakref.ref[MessageIterator]] = []
         self._waiting = 0  # iterators that want a message now
         self._can_post = True
         self._can_receive = True
@@ -112,7 +119,7 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
     def __aiter__(self) -> AsyncIterator[Any]:
         if not self._has_listener:
             self._listening_holds = True
-        return _Messages(self)
+        return MessageIterator(self)
 
     def _keeps_alive(self) -> bool:
         is_listening = self._has_listener or self._waiting > 0
@@ -158,7 +165,7 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
             return
         scheduler = self._scheduler
         in_poll_phase = is_polling and self._in_node and running.scheduler is scheduler
-        if in_poll_phase and not (scheduler.arrivals or scheduler.is_first_turn):
+        if in_poll_phase and not (scheduler.arrivals.jobs or scheduler.is_first_turn):
             self._scheduled = 1
             self._deliver_batch()
         else:
@@ -189,7 +196,7 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
             return
         self._scheduled = 1
         if self._in_node:
-            ready = scheduler.service(_PollPhase).add
+            ready = scheduler.service(PollPhase).add
             if running.scheduler is scheduler:
                 ready(self)
             else:
@@ -198,7 +205,7 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
             scheduler.call_from_any_thread(self._post_task)
 
     def _post_task(self) -> None:
-        self._scheduler.post(self._scheduler.job("message", self._deliver_one, context=None))
+        self._scheduler.post(self._scheduler.own_job("message", self._deliver_one))
 
     def _deliver_one(self) -> None:
         """Chromium gives each message a task, and queues the rest once the first has run."""
@@ -221,26 +228,24 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
                 self._wake()
 
     def _deliver(self, most: int) -> None:
-        scheduler, inbox, new_context = self._scheduler, self._inbox, self._context.copy
-        is_watched = scheduler.watch_asyncio is not None
+        scheduler, inbox = self._scheduler, self._inbox
         while most and inbox and inbox is self._inbox:
             if not (self._has_listener or self._waiting or self._can_deliver()):
                 return
             most -= 1
             item = inbox.popleft()
-            if type(item) is bytes and self._sole_listener and not (self._iterators or is_watched):
+            if type(item) is bytes and self._sole_listener and not self._iterators:
                 try:  # the usual case, at a third of the cost of `_on_message`
                     value = loads(item)
                 except (Exception, SystemExit) as error:
                     self._on_unreadable(unreadable(error))
                 else:
-                    scheduler.call(self._sole_listener, (value,), new_context())
+                    self._call("message", self._sole_listener, (value,))
             elif type(item) is Notice:
                 self._on_notice(item)
             else:
                 self._on_message(item)  # type: ignore[arg-type]
-            if scheduler.microtasks or scheduler.ticks:
-                scheduler.checkpoint()
+            scheduler.checkpoint()
 
     def _on_message(self, packed: Packed) -> None:
         opened: list[Any] = []
@@ -264,20 +269,21 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
             self._fire(MessageEvent("messageerror", error))
         else:
             self._failure = error  # so that `async for` does not end as if all had come
-            self._scheduler.fail(error)
+            self._scheduler.process.report(error)
 
     def _on_notice(self, notice: Notice) -> None:
         if notice.kind == "drain":
             self._send(Notice("drained"))
 
     def _emit(self, event: str, *args: Any) -> None:
-        scheduler, context = self._scheduler, self._context.copy()
-        if scheduler.watch_asyncio is None or event not in self._subscriptions:
-            scheduler.call(self.emit, (event, *args), context)
-        else:
-            listener: Callback = self.listeners(event)[0]
-            watched = scheduler.watch_asyncio(event, listener, context)
-            scheduler.call(self.emit, (event, *args), watched)
+        if event in self._subscriptions:  # the hooks get to see its first listener
+            self._call(event, self.listeners(event)[0], args, functools.partial(self.emit, event))
+
+    def _call(self, event: str, listener: Any, args: Any, through: Callback | None = None) -> None:
+        job = _ListenerCall(f"{event} listener", listener, args, through or listener)
+        job.context = self._context.copy()
+        self._scheduler.adopt(job)
+        self._scheduler.call(job)
 
     def _fire(self, event: Event) -> None:
         """Chromium has a checkpoint after each listener, and Node one after them all."""
@@ -285,14 +291,14 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         if not self._in_node or len(self._listeners.get(event.type, ())) == 1:
             self._dispatch(event, scheduler)
         else:
-            scheduler.call(self.dispatch_event, (event,), self._context.copy())
+            self._call(event.type, self.dispatch_event, (event,))
 
     def _announce_close(self) -> None:
         self._emit("close")
         if self._in_node:
             self._fire(Event("close"))
 
-    def _live_iterators(self) -> list[_Messages]:
+    def _live_iterators(self) -> list[MessageIterator]:
         return [iterator for each in self._iterators if (iterator := each()) is not None]
 
     def _stop_posting(self) -> None:
@@ -307,80 +313,3 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         self._update_hold()
         for iterator in self._live_iterators():
             iterator.wake()
-
-
-class _PollPhase:
-    """Node visits ports in the order of their making, whichever was sent to first."""
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._this_turn: list[tuple[int, Endpoint]] = []
-        self._next_turn: list[tuple[int, Endpoint]] = []
-        self._visiting: int | None = None
-
-    def add(self, endpoint: Endpoint) -> None:
-        if self._visiting is not None and endpoint._age > self._visiting:
-            heapq.heappush(self._this_turn, (endpoint._age, endpoint))
-            return
-        if not self._next_turn:
-            self._scheduler.post(self._scheduler.job("message", self._visit, context=None))
-        heapq.heappush(self._next_turn, (endpoint._age, endpoint))
-
-    def _visit(self) -> None:
-        ready = self._this_turn = self._next_turn
-        self._next_turn = []
-        newest = next(_ages)
-        try:
-            while ready and ready[0][0] < newest:  # or a chain of new ports would never end
-                self._visiting, endpoint = heapq.heappop(ready)
-                endpoint._deliver_batch()
-        finally:
-            self._visiting = None
-        for _, endpoint in ready:
-            self.add(endpoint)
-
-
-class _Messages:
-    """`async for`. It takes a message only when asked, so a slow reader holds back `drain()`."""
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-        self._values: deque[Any] = deque()
-        self._sleepers: deque[Promise[None]] = deque()
-        endpoint._iterators.append(weakref.ref(self, endpoint._iterators.remove))
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> Any:
-        endpoint = self._endpoint
-        while not self._values:
-            if endpoint._has_ended and not endpoint._inbox:
-                if endpoint._failure is not None:
-                    raise endpoint._failure
-                raise StopAsyncIteration
-            # With a resolver in sight, `run` waits for the threads that may yet post.
-            promise, _resolve, _ = Promise[None].with_resolvers()
-            self._sleepers.append(promise)
-            endpoint._waiting += 1
-            if endpoint._hold is None:
-                endpoint._update_hold()
-            if not endpoint._scheduled:
-                endpoint._wake()
-            try:
-                await promise
-            finally:
-                if not promise._state:  # cancelled
-                    self._sleepers.remove(promise)
-                    endpoint._waiting -= 1
-                endpoint._update_hold()
-        return self._values.popleft()
-
-    def push(self, value: Any) -> None:
-        self._values.append(value)
-        self.wake()
-
-    def wake(self) -> None:
-        while self._sleepers:
-            self._endpoint._waiting -= 1
-            self._sleepers.popleft()._resolve(None)

@@ -6,7 +6,7 @@ import traceback
 from contextlib import suppress
 from typing import NamedTuple, Self
 
-from jsloop.core.origins import hide_our_frames
+from jsloop.kernel import hide_our_frames
 from jsloop.workers.clone import pack
 from jsloop.workers.parcels import DataCloneError, Packed, rebuild
 

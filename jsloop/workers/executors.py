@@ -8,9 +8,9 @@ import os
 from concurrent.futures import Executor, Future
 from typing import Any
 
-from jsloop.core.scheduler import Scheduler
+from jsloop.host import Promise
+from jsloop.kernel import Scheduler
 from jsloop.program import run
-from jsloop.promises.promise import Promise
 from jsloop.workers.dispatcher import Call, Settle
 from jsloop.workers.errors import WorkerError
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from jsloop.program import Program
-from jsloop.promises.hope import Hope
 from jsloop.workers.calls import CallServer
 from jsloop.workers.endpoint import Notice
 from jsloop.workers.scope import worker_scope
@@ -17,18 +16,14 @@ class RestReporter:
         self._program = program
         self._wire = wire
         self._reported = -1
-        self.is_alive, self.on_stop = program.is_alive, program.on_stop
-        program.scheduler.lifetime = self
+        program.host.on_idle = self._on_idle
 
-    def on_quiet(self) -> bool:
-        if self._program.on_quiet():
-            return True
+    def _on_idle(self) -> None:
         scheduler, scope = self._program.scheduler, worker_scope()
-        is_busy = scheduler.timers.referenced or scheduler.in_flight or scheduler.frames.requests
-        if scope and scope._received != self._reported and not is_busy and self.is_alive():
+        is_busy = scheduler.has_deadlines() or scheduler.in_flight
+        if scope and scope._received != self._reported and scheduler.holds and not is_busy:
             self._reported = scope._received
             self._wire.put(Notice("resting", self._reported))
-        return False
 
 
 class PoolLifetime:
@@ -37,15 +32,12 @@ class PoolLifetime:
     def __init__(self, program: Program, server: CallServer) -> None:
         self._program = program
         self._server = server
-        self._hope = Hope(program.scheduler)
         self.on_stop = program.on_stop
-        program.scheduler.lifetime = self
+        program.host.lifetime = self
 
     def is_alive(self) -> bool:
-        return self._server.awaited is None or self._program.is_alive()
+        return self._server.awaited is None or self._program.liveness.is_alive(awaits_promise=True)
 
-    def on_quiet(self) -> bool:
-        if self.is_alive() or self._hope.is_found():
-            return False
+    def on_empty(self) -> None:
         self._server.give_up()
-        return True
+        self._program.host.wake()

@@ -10,15 +10,13 @@ import multiprocessing
 import sys
 import traceback
 from collections.abc import Callable
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
 
-from jsloop.core.callbacks import arity
-from jsloop.core.errors import UnsettledError
-from jsloop.core.process import HANDLER_FAILED
-from jsloop.core.scheduler import current
+from jsloop.host import current
+from jsloop.kernel import HANDLER_FAILED, UnsettledError, arity
 from jsloop.program import Program, exit_code_of, start_program
-from jsloop.script import Script, UsageError
+from jsloop.program.script import Script, UsageError
 from jsloop.workers import nested
 from jsloop.workers.calls import CallServer
 from jsloop.workers.endpoint import Notice
@@ -109,7 +107,7 @@ class _Life:
             program = Program(main, args, **options)
             return self._watched(program) if self._is_script else program
 
-        return SimpleNamespace(run=functools.partial(nested.run_program, make))
+        return nested.run_program(make)
 
     def _load(self) -> Callable[[], object]:
         work = self._start.work
@@ -141,7 +139,7 @@ class _Life:
 
     def _survive(self, error: BaseException, origin: str) -> None:
         """A browser's worker tells its parent of an error, but not of a rejection, and goes on."""
-        if len(current().process.listeners("uncaught_exception")) > 1:
+        if current().process.listener_count("uncaught_exception") > 1:
             return
         if origin == "unhandled_rejection":
             print("Unhandled promise rejection", file=sys.stderr)

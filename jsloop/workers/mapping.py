@@ -8,7 +8,7 @@ from inspect import isawaitable
 from time import perf_counter
 from typing import Any
 
-from jsloop.promises.promise import Promise
+from jsloop.host import Promise
 
 CHUNK_TIME = 0.01  # seconds of a worker's time, which also bounds the wait for the last chunk
 COPY_TIME = 0.002  # seconds that copying one chunk may take from the loop

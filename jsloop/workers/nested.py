@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from jsloop.core.nesting import outside_any_loop
+from jsloop.host import outside_any_loop
 from jsloop.program import Program
 from jsloop.workers.scope import worker_scope
 

@@ -11,13 +11,10 @@ from contextlib import suppress
 from contextvars import Context
 from typing import Any, Self, TypeVar, overload
 
-from jsloop.core.callbacks import not_callable, require_callable
-from jsloop.core.holds import Hold
-from jsloop.core.scheduler import Scheduler, current
+from jsloop.host import Promise, current, deferred_promise
+from jsloop.kernel import Hold, Scheduler, mark_handled, not_callable, require_callable
 from jsloop.platform.abort import AbortSignal
 from jsloop.platform.events import require_signal
-from jsloop.promises.cell import HANDLED, REJECTED
-from jsloop.promises.promise import Promise
 from jsloop.workers.dispatcher import Call, Dispatcher
 from jsloop.workers.errors import WorkerError
 from jsloop.workers.executors import ExecutorDispatcher
@@ -148,7 +145,8 @@ class _Session:
             return Promise.reject(_terminated())
         call = Call()
         call.work, call.handle, call.signal = fn, None, signal
-        call.promise = promise = Promise._pending(scheduler)
+        promise, call.deferred = deferred_promise(scheduler, "pool.run")
+        call.promise = promise
         self.calls[call] = None
         if self._hold is None:
             self._hold = Hold(scheduler, "WorkerPool call", fn, in_flight=True)
@@ -199,7 +197,7 @@ class _Session:
         stopped = self._stop_workers(at_once=True)
         unfinished: list[Call | Mapping] = [*self.calls, *self._maps]
         for each in unfinished:
-            each.promise._handled = HANDLED  # this ending was asked for, so nobody need catch it
+            mark_handled(each.promise)  # this ending was asked for, so nobody need catch it
         for call in list(self.calls):
             self._abort(call, _terminated())
         return stopped.then(lambda: closed)
@@ -224,9 +222,9 @@ class _Session:
             call.signal.unsubscribe(call.on_abort)
             del call.on_abort
         if is_fulfilled:
-            call.promise._resolve(outcome)
+            call.deferred.resolve(outcome)
         else:
-            call.promise._settle(REJECTED, outcome)
+            call.deferred.reject(outcome)
         if not self.calls:
             self._check_empty()
 

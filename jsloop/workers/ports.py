@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-from jsloop.core.scheduler import current
+from jsloop.host import current
 from jsloop.platform.events import EventHandler
 from jsloop.workers.clone import Transferable
 from jsloop.workers.endpoint import Endpoint, Notice
@@ -127,8 +127,7 @@ class MessagePort(Endpoint, Transferable):
         scheduler = current()
         self._can_receive = False
         self._stop_posting()
-        scheduler.post_closing(scheduler.job("close", self._finish_closing, end, context=None))
-        scheduler.replan()
+        scheduler.post(scheduler.own_job("close", self._finish_closing, end), scheduler.closings)
 
     def _finish_closing(self, end: _End | None) -> None:
         if end is not None:

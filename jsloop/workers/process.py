@@ -5,9 +5,8 @@ from __future__ import annotations
 import time
 from typing import Any, NamedTuple, Protocol
 
-from jsloop.core.loop import Backend
-from jsloop.core.modes import ModeName
-from jsloop.core.scheduler import Scheduler, current
+from jsloop.host import Backend, current
+from jsloop.kernel import ModeName, Scheduler
 from jsloop.workers import system
 from jsloop.workers.endpoint import Notice
 from jsloop.workers.errors import Failure, WorkerError

@@ -7,7 +7,7 @@ import sys
 from collections import deque
 from typing import Any, ClassVar
 
-from jsloop.core.scheduler import current
+from jsloop.host import current
 from jsloop.workers.endpoint import Endpoint, Notice
 from jsloop.workers.parcels import Packed, discard, unpack
 from jsloop.workers.wire import Wire
@@ -41,14 +41,14 @@ class WorkerScope(Endpoint):
         """In Node mode, stop sending and receiving. In browser mode, end after this task."""
         scheduler = current()
         if not self._in_node:
-            job = scheduler.job("close", sys.exit, 0, context=None)
+            job = scheduler.own_job("close", sys.exit, 0)
             scheduler.tasks.post(job, scheduler.tasks.continuations["user-blocking"])
         elif self._can_receive:
             self._can_receive = False
             discard(self._inbox)
             self._inbox.clear()
             self._end()
-            scheduler.post_closing(scheduler.job("close", self._announce_close, context=None))
+            scheduler.post(scheduler.own_job("close", self._announce_close), scheduler.closings)
         scheduler.replan()
 
     def __repr__(self) -> str:
@@ -68,6 +68,6 @@ class WorkerScope(Endpoint):
         if self._hold is not None:
             self._hold.release()
         self._scheduler, self._hold, self._scheduled = current(), None, 0
-        self._in_node = self._scheduler.mode.name == "node"
+        self._in_node = self._scheduler.in_node
         self._wire.listen(self._scheduler, self, stays_open=True)
         self._listeners_changed("message")

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextvars import Context
 
-from jsloop.core.holds import in_background
-from jsloop.core.scheduler import Scheduler
-from jsloop.core.shutdown import at_shutdown
+from jsloop.host import at_shutdown
+from jsloop.kernel import Scheduler, in_background
 from jsloop.workers import system
 
 

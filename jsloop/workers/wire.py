@@ -22,7 +22,7 @@ from collections.abc import Iterable, Iterator
 from time import perf_counter
 from typing import Any, NamedTuple, Protocol
 
-from jsloop.core.scheduler import Scheduler
+from jsloop.kernel import Scheduler
 from jsloop.workers import system
 from jsloop.workers.descriptors import Descriptor, nameless_file
 from jsloop.workers.duplex import BLOCK, CLAIMED, LENT, WANTS_SIGNAL, WRITTEN, Duplex

@@ -10,10 +10,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from jsloop.core.callbacks import name_of, not_callable
-from jsloop.core.holds import Hold
+from jsloop.host import Promise
+from jsloop.kernel import Hold, name_of, not_callable
 from jsloop.platform.events import Event, EventHandler
-from jsloop.promises.promise import Promise
 from jsloop.workers.clone import pack
 from jsloop.workers.endpoint import Endpoint, Notice
 from jsloop.workers.errors import death
@@ -190,7 +189,7 @@ class Worker(Endpoint):
             note = f"Raised in the worker {self.name!r}, and no listener dealt with it."
             with suppress(AttributeError):  # a frozen dataclass takes no notes
                 error.add_note(note)
-            self._scheduler.fail(error)
+            self._scheduler.process.report(error)
 
     def _finish(self, code: int) -> None:
         self.exit_code = code

@@ -238,7 +238,7 @@ def test_active_resources_says_what_and_where(run):
 @in_both_modes
 def test_an_idle_loop_does_not_turn(run, mode):
     async def main():
-        scheduler, turns = jsloop.core.scheduler.current(), []
+        scheduler, turns = jsloop.host.current(), []
         turn = scheduler.mode.turn
         scheduler.mode = scheduler.mode._replace(turn=lambda s: (turns.append(1), turn(s)))
         await jsloop.sleep(100)
@@ -315,7 +315,7 @@ def test_parked_tasks_are_not_gone_through_at_each_pause(run_virtual, log, monke
         gate.resolve()
         await asyncio.gather(*parked)
 
-    plain = jsloop.core.resources.waits_on_asyncio
-    monkeypatch.setattr("jsloop.core.resources.waits_on_asyncio", lambda it: log(it) or plain(it))
+    plain = jsloop.program.tasks.waits_on_asyncio
+    monkeypatch.setattr("jsloop.program.tasks.waits_on_asyncio", lambda it: log(it) or plain(it))
     run_virtual(main)
     assert len(log) < 1000

@@ -55,8 +55,7 @@ def test_after_ctrl_c_other_tasks_run_until_main_has_ended(run_virtual, log):
     assert (log, log.worker.cancelled()) == ([0, 1, 2], True)
 
 
-def test_a_clean_up_that_cannot_end_does_not_hide_the_error(run_virtual, log, monkeypatch):
-    monkeypatch.setattr("jsloop.core.unwinding.other_threads", list)  # the test runner's
+def test_a_clean_up_that_cannot_end_does_not_hide_the_error(run_virtual, log):
     with pytest.raises(ZeroDivisionError):
         run_virtual(drain_at_the_end, lambda: 1 / 0, log)
 
@@ -79,7 +78,7 @@ def test_a_clean_up_that_awaits_a_dropped_timer_is_cancelled_again(run_virtual, 
 
 
 def test_a_clean_up_may_await_a_thread(run, log, monkeypatch):
-    monkeypatch.setattr("jsloop.core.unwinding.THREAD_GRACE", 100)
+    monkeypatch.setattr("jsloop.program.unwinding.THREAD_GRACE", 100)
 
     @jsloop.async_function
     async def guard(never):

@@ -49,8 +49,9 @@ def order_of(program, way="run", backend=None, *, real_time=False, length=None):
         return " ".join(lines)
     with ExitStack() as stack:
         if clock and way != "new_event_loop":  # these take no clock, so it is slipped in
-            for module in ("loop", "scheduler"):
-                stack.enter_context(mock.patch(f"jsloop.core.{module}.Clock", lambda: clock))
+            for name in ("jsloop.host.loop", "jsloop.host.current"):
+                module = importlib.import_module(name)
+                stack.enter_context(mock.patch.object(module, "Clock", lambda: clock))
         with asyncio.Runner(
             loop_factory=lambda: _loop(way, program.mode, backend, clock)
         ) as runner:

@@ -5,16 +5,14 @@ import pytest
 import jsloop
 from differential import corpus
 from differential.ours import order_of
-from jsloop.core import browser_timers, modes, tasks
-from jsloop.core.checkpoint import Checkpoint
-from jsloop.core.timers import Timeout
+from jsloop.kernel import Checkpoint, Timeout, browser_timers, modes, tasks
 
 RECORDED = corpus.load(corpus.RECORDED)
 
 
 def run_until_empty(scheduler, queue):
-    while queue:
-        queue.popleft().run(scheduler)
+    while queue.jobs:
+        scheduler.run(queue.jobs.popleft())
 
 
 def timers_before_immediates(scheduler):

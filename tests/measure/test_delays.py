@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jsloop
-from jsloop.measure.blame import Suspects
+from jsloop.measure.blame import StallSamples
 from jsloop.measure.delays import Delays
 from jsloop.measure.heartbeat import Beat
 
@@ -57,24 +57,24 @@ def test_memory_does_not_grow_with_the_number_of_beats():
 
 def tasks_in(run, *callbacks, until):
     """The long tasks of a stall in which each callback is looked at, at the times that it names."""
-    suspects = Suspects(0, 50 * MS)
+    samples = StallSamples(0, 50 * MS)
 
     def main():
         for callback, *times in callbacks:
-            jsloop.set_immediate(callback, suspects, times)
+            jsloop.set_immediate(callback, samples, times)
 
     run(main)
-    return [(t.function, t.start, t.duration) for t in suspects.long_tasks(until * MS, 0)]
+    return [(t.function, t.start, t.duration) for t in samples.long_tasks(until * MS, 0)]
 
 
-def first(suspects, times):
+def first(samples, times):
     for time in times:
-        suspects.look(sys._getframe(), time * MS)
+        samples.look(sys._getframe(), None, time * MS)
 
 
-def second(suspects, times):
+def second(samples, times):
     for time in times:
-        suspects.look(sys._getframe(), time * MS)
+        samples.look(sys._getframe(), None, time * MS)
 
 
 def test_callbacks_in_one_stall_are_told_apart(run):

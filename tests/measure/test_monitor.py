@@ -258,7 +258,7 @@ def test_bad_arguments_are_refused():
 def test_a_look_at_the_last_line_of_an_asyncio_handle_finds_no_callback():
     def look(frame, event, _):
         if event == "return" and frame.f_code is asyncio.Handle._run.__code__:
-            seen.append(blame._callback_being_called(frame))
+            seen.append(blame._callback_being_called(frame, None))
 
     async def main():
         handle = asyncio.Handle(bool, (), asyncio.get_running_loop())

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 import jsloop
 from jsloop import Promise, queue_microtask, set_immediate, set_timeout
-from jsloop.teach.sources import Sources
 from jsloop.teach.trace import trace_script
+from jsloop.teach.trace.record.sources import Sources
 
 from support import in_both_modes, spin, write_script
 

@@ -306,7 +306,7 @@ def test_virtual_time_waits_for_a_call(with_pool):
         await pool.run(time.sleep, 0.02, signal=jsloop.AbortSignal.timeout(1000))
         return jsloop.performance.now()
 
-    assert with_pool(main, clock=jsloop.VirtualClock()) == 0
+    assert with_pool(main, clock=jsloop.VirtualClock(patience=60_000)) == 0
 
 
 def test_virtual_time_gives_results_in_the_order_of_the_calls(with_pool, log):
@@ -317,7 +317,7 @@ def test_virtual_time_gives_results_in_the_order_of_the_calls(with_pool, log):
         pool.run(time.sleep, 600)
         await pool.terminate()
 
-    with_pool(main, clock=jsloop.VirtualClock())
+    with_pool(main, clock=jsloop.VirtualClock(patience=60_000))
     assert log == ["first", "second"]
 
 

@@ -5,7 +5,6 @@ import pytest
 
 import jsloop
 from jsloop import DataCloneError, MessageChannel, queue_microtask, set_immediate, set_timeout
-from jsloop.core.scheduler import current
 
 from support import in_both_modes
 
@@ -226,25 +225,6 @@ def test_a_thread_may_post(run):
         return numbers
 
     assert run(main) == list(range(5000))
-
-
-def test_the_tracer_sees_a_message_listener():
-    def main():
-        sender, receiver = ports()
-        receiver.once("message", on_greeting)
-        sender.post_message("hello")
-
-    def on_greeting(text):
-        pass
-
-    seen = []
-
-    def watched():
-        current().watch_asyncio = lambda api, fn, context: (seen.append((api, fn)), context)[1]
-        main()
-
-    jsloop.run(watched)
-    assert ("message", on_greeting) in seen
 
 
 @in_both_modes

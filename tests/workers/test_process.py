@@ -144,7 +144,9 @@ def test_stopping_a_worker_stops_what_it_started(run, how):
     assert survivors_of(shared.buffer.cast("q").tolist()) == []
 
 
-@pytest.mark.parametrize("name", ["random", "tempfile", "multiprocessing", "ctypes", "secrets"])
+@pytest.mark.parametrize(
+    "name", ["random", "tempfile", "multiprocessing", "ctypes", "uuid", "pickle"]
+)
 def test_a_scripts_name_shadows_nothing_that_workers_need(tmp_path, name):
     source = """
         import os, sys, jsloop

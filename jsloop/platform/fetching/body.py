@@ -6,9 +6,8 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import NamedTuple, Self
 
+from jsloop.host import Promise
 from jsloop.platform.fetching.transfer import Transfer
-from jsloop.promises.cell import FULFILLED
-from jsloop.promises.promise import Promise
 
 
 class ReadResult(NamedTuple):
@@ -40,7 +39,7 @@ class Body:
         """Drop the rest and hang up. A read that is waiting finds the body at its end."""
         transfer, self._transfer, self._ready, self.is_used = self._transfer, None, b"", True
         if transfer is not None:
-            transfer.interrupt(FULFILLED, b"")
+            transfer.interrupt(lambda outcome: outcome.resolve(b""))
         return Promise.resolve()
 
     def __aiter__(self) -> AsyncIterator[bytes]:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from multidict import CIMultiDict, CIMultiDictProxy
 
-from jsloop.core.callbacks import Callback, arity
+from jsloop.kernel import Callback, arity
 
 HeadersInit: TypeAlias = Mapping[str, str | int] | Iterable[tuple[str, str | int]] | None
 

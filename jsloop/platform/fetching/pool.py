@@ -10,8 +10,8 @@ from ssl import SSLContext
 
 import aiohttp
 
-from jsloop.core.scheduler import Scheduler
-from jsloop.core.shutdown import at_shutdown
+from jsloop.host import at_shutdown
+from jsloop.kernel import Scheduler
 from jsloop.platform.fetching.connection import Connector
 from jsloop.platform.fetching.request import Request
 

@@ -7,11 +7,11 @@ import json
 from functools import cached_property
 from typing import Any
 
+from jsloop.host import Promise
 from jsloop.platform.fetching.body import Body
 from jsloop.platform.fetching.headers import Headers, HeadersInit
 from jsloop.platform.fetching.request import Content, Request, encode_body
 from jsloop.platform.fetching.transfer import Transfer
-from jsloop.promises.promise import Promise
 
 _STATUSES_WITHOUT_BODY = (204, 205, 304)
 

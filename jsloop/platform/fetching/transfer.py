@@ -13,12 +13,9 @@ from typing import Any, TypeVar
 
 import aiohttp
 
-from jsloop.core.holds import Hold, in_background
-from jsloop.core.scheduler import Scheduler
+from jsloop.host import KeptTask, Promise, deferred_promise, start_task
+from jsloop.kernel import Deferred, Hold, Scheduler, in_background
 from jsloop.platform.abort import AbortSignal
-from jsloop.promises.cell import FULFILLED, REJECTED
-from jsloop.promises.eager import start_task
-from jsloop.promises.promise import Promise
 
 T = TypeVar("T")
 
@@ -37,17 +34,17 @@ class Transfer:
         self.signal = signal
         self.reply: aiohttp.ClientResponse | None = None
         self._label = label
-        self._steps: dict[asyncio.Task[Any], Promise[Any]] = {}
+        self._steps: dict[asyncio.Task[Any], Deferred] = {}
         if signal is not None:
             signal.subscribe(self._on_abort)
 
     def step(self, work: Callable[[], Awaitable[T]]) -> Promise[T]:
-        outcome = Promise._pending(self.scheduler)
+        promise, outcome = deferred_promise(self.scheduler, "fetch")
         context = copy_context()
         context.run(in_background.set, True)
         hold = Hold(self.scheduler, "fetch", self._label, in_flight=True)
-        start_task(self._run(work, outcome, hold), self.scheduler.loop, context)
-        return outcome
+        start_task(self.scheduler.loop, self._run(work, outcome, hold), context)
+        return promise
 
     def receive(self, reply: aiohttp.ClientResponse) -> None:
         self.reply = reply
@@ -60,38 +57,32 @@ class Transfer:
         if self.reply is not None:
             self.reply.close()
 
-    def interrupt(self, state: int, value: Any) -> None:
+    def interrupt(self, settle: Callable[[Deferred], object]) -> None:
         """Close, and give the steps that this cuts short another outcome."""
-        for task in list(self._steps):
+        for task, outcome in list(self._steps.items()):
             task.cancel()
-            self._finish(task, state, value)
+            settle(outcome)
         self.close()
 
-    async def _run(self, work: Callable[[], Awaitable[T]], outcome: Promise[T], hold: Hold) -> None:
-        task: Any = asyncio.current_task()
-        self._steps[task] = outcome
-        try:
-            self._finish(task, FULFILLED, await work())
-        except Exception as error:
-            self.close()
-            failure = FetchError(f"fetch failed: {self._label}: {_explain(error)}")
-            failure.__cause__ = error
-            self._finish(task, REJECTED, failure)
-        except asyncio.CancelledError as cancellation:
-            self.close()
-            if not (task.is_abandoned or self.scheduler.is_closing):  # the program's end is silent
-                self._finish(task, REJECTED, cancellation)
-        finally:
-            hold.release()
-            self._steps.pop(task, None)
-
-    def _finish(self, task: asyncio.Task[Any], state: int, value: Any) -> None:
-        outcome = self._steps.pop(task, None)
-        if outcome is not None:
-            self.scheduler.call_from_any_thread(outcome._settle, state, value)
+    async def _run(self, work: Callable[[], Awaitable[T]], outcome: Deferred, hold: Hold) -> None:
+        with hold, KeptTask(self.scheduler) as kept:
+            self._steps[kept.task] = outcome
+            try:
+                outcome.resolve(await work())
+            except Exception as error:
+                self.close()
+                failure = FetchError(f"fetch failed: {self._label}: {_explain(error)}")
+                failure.__cause__ = error
+                outcome.reject(failure)
+            except asyncio.CancelledError as cancellation:
+                self.close()
+                if not kept.is_abandoned:
+                    outcome.reject(cancellation)
+            finally:
+                del self._steps[kept.task]
 
     def _on_abort(self, reason: Any) -> None:
-        self.scheduler.call_from_any_thread(self.interrupt, REJECTED, reason)
+        self.scheduler.call_from_any_thread(self.interrupt, lambda outcome: outcome.reject(reason))
 
     def _leave_signal(self) -> None:
         if self.signal is not None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
 
-from jsloop.core.modes import MODES, ModeName
+from jsloop.kernel import MODES, ModeName
 
 TEXT_FILE = "lesson.md"
 _FRONT_MATTER = re.compile(r"\A\s*\+\+\+ *\n(.*?)^\+\+\+ *$", re.DOTALL | re.MULTILINE)

@@ -15,8 +15,8 @@ from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 from jsloop.teach.course.lesson import Lesson, LessonError
-from jsloop.teach.recording import Recording, Step
 from jsloop.teach.trace import MAX_STEPS, trace_script
+from jsloop.teach.trace.recording import Recording, Step
 from jsloop.virtual import VirtualClock
 
 STEPS_OF_AN_ENDLESS_LESSON = 300

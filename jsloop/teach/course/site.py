@@ -17,7 +17,7 @@ from jsloop.teach.course.catalogue import Course
 from jsloop.teach.course.lesson import Lesson, LessonError
 from jsloop.teach.course.quiz import END, Quiz
 from jsloop.teach.course.runs import run_lesson
-from jsloop.teach.highlight import highlighted_lines
+from jsloop.teach.trace.render.highlight import highlighted_lines
 
 FILES = Path(__file__).with_name("site_files")
 ASSETS = (FILES.parent.parent / "viewer" / "theme.css", FILES / "site.css", FILES / "quiz.js")

@@ -7,6 +7,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
+from jsloop.program import OwnThread
+
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.001, 0.05  # seconds
 
 _threads: set[threading.Thread] = set()
@@ -25,7 +27,7 @@ class Loans:
                 return
             self._open.append(loan)
             if len(self._open) == 1:
-                thread = threading.Thread(target=self._tend, name="jsloop-loans", daemon=True)
+                thread = OwnThread(target=self._tend, name="jsloop-loans", daemon=True)
                 _threads.add(thread)
                 thread.start()
 

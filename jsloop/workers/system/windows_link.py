@@ -19,6 +19,7 @@ from contextlib import suppress
 from multiprocessing import connection
 from typing import Any
 
+from jsloop.program import OwnThread
 from jsloop.workers.descriptors import Descriptor
 from jsloop.workers.system.loans import Loans
 
@@ -155,7 +156,7 @@ def watch(
         may_go_on.release()
         thread.join()
 
-    thread = threading.Thread(target=wait, name="jsloop-watcher", daemon=True)
+    thread = OwnThread(target=wait, name="jsloop-watcher", daemon=True)
     thread.start()
     return finish
 

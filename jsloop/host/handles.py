@@ -1,0 +1,119 @@
+"""asyncio's callbacks as jobs. They start no coroutine, and asyncio reports their errors."""
+
+from __future__ import annotations
+
+import asyncio
+import reprlib
+import traceback
+from contextvars import Context
+from typing import Any
+
+from jsloop.host.pump import Pump
+from jsloop.kernel.callbacks import Callback, name_of
+from jsloop.kernel.jobs import Job
+from jsloop.kernel.origins import calling_frame, definition_of, hide_our_frames
+
+
+class Handle(Job):
+    """What `call_soon` returns. It passes for an `asyncio.Handle`, which it cannot inherit from."""
+
+    __slots__ = ("__weakref__",)
+
+    def __init__(
+        self, api: str, callback: Callback, args: tuple[Any, ...], context: Context | None
+    ) -> None:
+        Job.__init__(self, api, callback, args)
+        self.context = context
+
+    def run(self) -> None:
+        if self.args:
+            self.get_context().run(self.callback, *self.args)  # type: ignore[arg-type]
+        else:
+            self.get_context().run(self.callback)  # type: ignore[arg-type]
+
+    def fail(self, error: BaseException) -> None:
+        self.scheduler.process.log(self.details(error), self.context)
+
+    def details(self, error: BaseException) -> dict[str, Any]:
+        return {
+            "message": f"Exception in callback {self.callback!r}",
+            "exception": hide_our_frames(error),
+            "handle": self,
+        }
+
+    def cancelled(self) -> bool:
+        return self.is_cancelled
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return asyncio.TimerHandle if self.api == "call_later" else asyncio.Handle
+
+    def __repr__(self) -> str:
+        if self.is_cancelled:
+            return f"<{self.__class__.__name__} cancelled>"
+        call = f"{name_of(self.callback)}({', '.join(map(reprlib.repr, self.args))})"
+        place = definition_of(self.callback)
+        return f"<{self.__class__.__name__} {call}{f' at {place}' if place else ''}>"
+
+
+class TimerHandle(Handle):
+    __slots__ = ("_source_traceback", "_when", "pump")
+
+    def __init__(
+        self, callback: Callback, args: tuple[Any, ...], context: Any, when: float, pump: Pump
+    ) -> None:
+        Handle.__init__(self, "call_later", callback, args, context)
+        self._when = when
+        self._source_traceback: Any = None
+        self.pump = pump
+
+    def note_creation(self) -> None:
+        self._source_traceback = traceback.extract_stack(calling_frame(), 10)
+
+    def details(self, error: BaseException) -> dict[str, Any]:
+        details = Handle.details(self, error)
+        if self._source_traceback:
+            details["source_traceback"] = self._source_traceback
+        return details
+
+    def when(self) -> float:
+        return self._when
+
+    def run(self) -> None:
+        if self._when > self.pump.latest_deadline:
+            self.pump.latest_deadline = self._when
+        Handle.run(self)
+
+    def cancel(self) -> None:
+        self.pump.scheduler.timers.release(self)
+        Job.cancel(self)
+
+
+class DirectCall(Job):
+    """A callback whose result or error goes back to the host, as a protocol's does."""
+
+    __slots__ = ("error", "result")
+
+    def __init__(self, api: str, callback: Callback, args: tuple[Any, ...]) -> None:
+        Job.__init__(self, api, callback, args)
+        self.result: Any = None
+        self.error: Any = None
+
+    def run(self) -> None:
+        self.result = self.callback(*self.args)  # type: ignore[misc]
+
+    def fail(self, error: BaseException) -> None:
+        self.error = error
+
+
+def call_directly(pump: Pump, api: str, callback: Callback, args: tuple[Any, ...]) -> Any:
+    """Call a function, and then run its checkpoint."""
+    job = DirectCall(api, callback, args)
+    pump.scheduler.adopt(job)
+    pump.enter(job)
+    if job.error is None:
+        return job.result
+    try:
+        raise job.error
+    finally:
+        job.error = None  # or its traceback would keep it in a cycle

@@ -1,0 +1,146 @@
+"""How an asyncio task awaits a promise and still resumes in a microtask.
+
+A task accepts anything that looks like a future. This one wakes it from the microtask queue,
+not through `call_soon`, and cancelling it leaves the promise alone.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from types import SimpleNamespace
+from typing import Any
+
+from jsloop.host.current import current
+from jsloop.host.pump import Pump
+from jsloop.kernel.errors import RejectionError
+from jsloop.kernel.promises import FULFILLED, PENDING, BasePromise, Reaction
+from jsloop.kernel.scheduler import Scheduler
+
+# A task asks its waker for a result. A real future answers that without running Python code.
+_DONE: asyncio.Future[None] = asyncio.Future(loop=SimpleNamespace(get_debug=bool))  # type: ignore[arg-type]
+_DONE.set_result(None)
+
+# From Python 3.14 on, `asyncio pstree` shows which task waits for which.
+_SHOWS_AWAITS = hasattr(asyncio, "future_add_to_awaited_by")
+
+
+def waiter_for(awaited: BasePromise, native: Any) -> Any:
+    scheduler: Scheduler = current()
+    pump: Pump = scheduler.host  # type: ignore[assignment]
+    resumed: Waiter | None = pump.resumed  # type: ignore[assignment]
+    if resumed is not None and resumed.promise is awaited:
+        return resumed  # `anext(it, default)` asks for `__await__` anew at each step
+    return Waiter(awaited if type(awaited) is native else native.resolve(awaited), awaited, pump)
+
+
+class Waiter(Reaction):
+    """The iterator of one `await`, which yields itself to the task as the future to wait for."""
+
+    __slots__ = ("_asyncio_future_blocking", "_loop", "has_yielded", "parked", "pump", "shown")
+
+    def __init__(self, source: BasePromise, awaited: BasePromise, pump: Pump) -> None:
+        Reaction.__init__(self, "await", source, awaited)
+        self._asyncio_future_blocking = True
+        self._loop = pump.loop
+        self.pump = pump
+        self.has_yielded = False
+        self.parked: Any = None  # an async function's task, which only the promise holds for now
+        self.shown: Any = None  # the futures that the task is shown to be waiting for
+
+    def __iter__(self) -> Waiter:
+        return self
+
+    def __next__(self) -> Any:
+        if not self.has_yielded:
+            self.has_yielded = True
+            return self
+        self.pump.resumed = None
+        source = self.source
+        if source._state == FULFILLED:
+            raise StopIteration(source._value)
+        if source._state == PENDING:
+            raise RuntimeError("a promise can be awaited only in an asyncio task")
+        if not isinstance(source._value, BaseException):
+            raise RejectionError(source._value)
+        if isinstance(source._value, StopIteration):  # or it would pass for the result
+            raise RuntimeError("a promise was rejected with StopIteration") from source._value
+        raise source._value.with_traceback(source._rejection.traceback)
+
+    def send(self, value: object) -> Any:
+        return next(self)
+
+    def throw(self, error: Any, value: Any = None, traceback: Any = None) -> Any:
+        raise error if value is None else value
+
+    def close(self) -> None:
+        pass
+
+    def add_done_callback(self, wake: Any, *, context: Any = None) -> None:
+        self.callback = wake
+        self.context = context
+        self.pump.scheduler.announce(self)
+        if self.source._state == PENDING:
+            self._park(wake.__self__)
+        self.source._subscribe(self)
+
+    def run(self) -> None:
+        wake = self._take_wake()
+        self.pump.resumed = self
+        try:
+            self.get_context().run(wake, _DONE)
+        finally:
+            self.pump.resumed = None
+
+    def cancel(self, msg: Any = None) -> Any:
+        if self.callback is None:
+            return False
+        context, wake = self.context, self._take_wake()
+        Reaction.cancel(self)
+        self.source._abandon(self)
+        cancelled = self._loop.create_future()
+        cancelled.cancel(msg)
+        self._loop.call_soon(wake, cancelled, context=context)
+        return True
+
+    def done(self) -> bool:
+        return self.callback is None
+
+    def __repr__(self) -> str:
+        return repr(self.source)
+
+    def _park(self, task: Any) -> None:
+        """Leave the task to the promise, so that it goes quietly if the promise does."""
+        task._log_destroy_pending = False
+        calls = self.pump.async_calls
+        if task in calls:
+            calls.remove(task)
+            self.parked = task
+        if _SHOWS_AWAITS and self.source._producer is not None:
+            self.shown = _futures_behind(self.source)
+            for future in self.shown:
+                asyncio.future_add_to_awaited_by(future, task)  # type: ignore[attr-defined]
+
+    def _take_wake(self) -> Any:
+        wake: Any = self.callback
+        self.callback = None
+        if self.parked is not None:
+            self.pump.async_calls.add(self.parked)
+        if self.shown is not None:
+            for future in self.shown:
+                asyncio.future_discard_from_awaited_by(future, wake.__self__)  # type: ignore[attr-defined]
+        self.parked = self.shown = None
+        return wake
+
+
+def _futures_behind(promise: BasePromise) -> list[Any]:
+    """The tasks and futures that a promise is known to wait for."""
+    futures, seen, producers = [], set(), [promise._producer]
+    while producers:
+        producer = producers.pop()
+        if producer is not None and id(producer) not in seen:
+            seen.add(id(producer))
+            if type(producer) is list:
+                producers += [each._producer for each in producer]
+            else:
+                futures.append(producer)
+    return futures

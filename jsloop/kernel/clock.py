@@ -1,0 +1,89 @@
+"""Time. Inside jsloop it is whole nanoseconds, so that equal deadlines really are equal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import timedelta
+from time import perf_counter_ns
+from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from jsloop.kernel.scheduler import Scheduler
+
+MILLISECOND = 1_000_000
+SECOND = 1_000_000_000
+NEVER = 1 << 100
+LONGEST_DELAY_MS = 10**15  # thirty thousand years: what an infinite delay becomes
+
+Delay: TypeAlias = float | timedelta | None
+
+
+class Clock:
+    """The real clock. A virtual one replaces `now` and skips the waits."""
+
+    is_virtual = False
+
+    def __init__(self) -> None:
+        self.now: Callable[[], int] = perf_counter_ns
+
+    def attach(self, scheduler: Scheduler) -> None:
+        """Start serving a scheduler."""
+
+    def detach(self) -> None:
+        """Be free to serve another scheduler, while this one's loop stands still."""
+
+    def is_in_use(self) -> bool:
+        """Whether an open loop has this clock to itself."""
+        return False
+
+    def read(self) -> int:
+        """The time, asked for by the program, which may be spinning until it changes."""
+        return self.now()
+
+    def note_busy_turn(self) -> None:
+        """A turn has ended with more to do at once. Only a virtual clock is told."""
+
+    def run_in_executor(self, start: Callable[..., Any], *job: Any) -> Any:
+        """Give the host's `start` a job. A virtual clock chooses when its result arrives."""
+        return start(*job)
+
+    def when_done(self, future: Future[Any], callback: Callable[[Any], object]) -> None:
+        """Call `callback(future)`, on any thread. A virtual clock chooses when."""
+        future.add_done_callback(callback)
+
+    def skip_wait(self) -> bool:
+        """Nothing can run now. Return whether that changed without waiting."""
+        return False
+
+
+def milliseconds(delay: object) -> float:
+    """A user's delay as a finite number of milliseconds, zero or more."""
+    if type(delay) is not float and type(delay) is not int:
+        delay = _as_number(delay)
+    if delay > LONGEST_DELAY_MS:
+        return LONGEST_DELAY_MS
+    return delay if delay > 0 else 0  # NaN lands here too
+
+
+def nanoseconds(delay: object) -> int:
+    return round(milliseconds(delay) * MILLISECOND)
+
+
+def _as_number(delay: object) -> float:
+    if delay is None:
+        return 0
+    if isinstance(delay, timedelta):
+        return delay / timedelta(milliseconds=1)
+    if isinstance(delay, SupportsFloat):
+        return float(delay)
+    hint = ""
+    if callable(delay):
+        hint = " The callback comes first, then the delay."
+    elif isinstance(delay, str):
+        hint = " Convert text with float()."
+    raise TypeError(
+        "the delay must be a number of milliseconds or a timedelta, "
+        f"not {type(delay).__name__}.{hint}"
+    )

@@ -1,0 +1,50 @@
+"""What a scheduler tells whoever watches it. Set `scheduler.hooks` to an instance of a subclass.
+
+Hooks are called in the middle of the scheduler's work, so they must not schedule anything. A job's
+`task` is the asyncio task that it starts or resumes, or else the one that scheduled it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+from jsloop.kernel.jobs import Job
+from jsloop.kernel.promises import BasePromise
+
+
+class Hooks:
+    def job_scheduled(self, job: Job) -> None:
+        """The program has asked for a callback. `call_soon_threadsafe` asks on another thread.
+
+        jsloop's own jobs skip this, and so do listeners, which are not queued either.
+        """
+
+    def job_queued(self, job: Job, queue: str, due: int | None) -> None:
+        """It has joined a queue, or moved to another. In "timers" it has a due time."""
+
+    def job_started(self, job: Job) -> None:
+        """A listener may start inside the job that delivers its event."""
+
+    def job_ended(self, job: Job) -> None:
+        """It has returned or raised. An interval starts and ends many times."""
+
+    def job_cancelled(self, job: Job) -> None:
+        """It will not run, or not again."""
+
+    def promise_created(
+        self, promise: BasePromise, api: str, task: asyncio.Task[Any] | None
+    ) -> None:
+        """`api` is empty for a promise that a combinator or an `await` needs for itself."""
+
+    def promise_settled(self, promise: BasePromise, task: asyncio.Task[Any] | None) -> None:
+        """`outcome_of(promise)` says how. Its reactions are queued next."""
+
+    def turn_started(self) -> None:
+        """The phases of the mode are about to run."""
+
+    def turn_ended(self) -> None:
+        """They have run."""
+
+    def work_dropped(self) -> None:
+        """The program is ending, and what is still queued will never run."""

@@ -1,0 +1,320 @@
+"""A promise's state and ECMAScript's resolution procedure. `jsloop.host` adds the public methods.
+
+A promise settles once. Whatever waits for it is a reaction: a job that joins the microtasks then.
+A settled promise keeps no reactions.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+from collections.abc import Coroutine
+from contextvars import copy_context
+from types import CoroutineType, FunctionType
+from typing import Any
+
+from jsloop.kernel.callbacks import Callback, arity
+from jsloop.kernel.checkpoint import Checkpoint, running
+from jsloop.kernel.errors import reason_of
+from jsloop.kernel.jobs import Job
+from jsloop.kernel.origins import note_origin
+from jsloop.kernel.process import ABANDONED, HANDLED, REPORTED, UNHANDLED, Rejection
+
+PENDING, FULFILLED, REJECTED = range(3)
+
+NEVER_THENABLE = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, set, type})
+
+
+class BasePromise:
+    __slots__ = (
+        "__weakref__", "_handling", "_producer", "_reactions", "_rejection", "_scheduler",
+        "_state", "_value",
+    )  # fmt: skip
+
+    def _open(self, scheduler: Checkpoint, api: str) -> None:
+        self._scheduler = scheduler
+        self._state = PENDING
+        self._value: Any = None
+        self._handling = UNHANDLED
+        self._rejection: Any = None
+        self._reactions: Any = None  # None, one reaction, or a dict of them in order
+        self._producer: Any = None  # the future, or the list of promises, that it waits for
+        if scheduler.hooks is not None:
+            scheduler.hooks.promise_created(self, api, scheduler.host.task_of(None))
+
+    def _another(self, scheduler: Checkpoint, api: str) -> BasePromise:
+        """A pending promise of the same class."""
+        raise NotImplementedError
+
+    def _wrap(self, value: Any) -> BasePromise:
+        """As `Promise.resolve` of the same class."""
+        raise NotImplementedError
+
+    def _is_native(self) -> bool:
+        """False for a subclass of `Promise`, which is adopted as any other thenable is."""
+        raise NotImplementedError
+
+    def _subscribe(self, reaction: Reaction) -> None:
+        scheduler: Checkpoint = reaction.scheduler
+        if self._rejection is not None:
+            self._rejection.note_handler(self, self._handling == REPORTED, scheduler)
+        self._handling = HANDLED
+        if self._state != PENDING:
+            scheduler.enqueue(reaction, scheduler.microtasks)
+        elif scheduler is not self._scheduler:
+            self._scheduler.call_from_any_thread(Relay(self, reaction).start)
+        elif self._reactions is None:
+            self._reactions = reaction
+        elif type(self._reactions) is dict:
+            self._reactions[reaction] = None
+        else:
+            self._reactions = {self._reactions: None, reaction: None}
+
+    def _unsubscribe(self, reaction: Reaction) -> None:
+        if self._reactions is reaction:
+            self._reactions = None
+        elif type(self._reactions) is dict:
+            self._reactions.pop(reaction, None)
+
+    def _abandon(self, reaction: Reaction) -> None:
+        """A task has stopped waiting, as after a timeout."""
+        self._unsubscribe(reaction)
+        if self._state == PENDING and not self._reactions:
+            self._handling = ABANDONED
+
+    def _settle(self, state: int, value: Any) -> None:
+        scheduler = self._scheduler
+        self._value = value
+        if state == REJECTED:
+            self._rejection = Rejection(value)
+            if self._handling != HANDLED:
+                scheduler.rejections.append(self)
+        self._state = state
+        reactions = self._reactions
+        self._reactions = self._producer = None
+        if scheduler.hooks is not None:
+            scheduler.hooks.promise_settled(self, scheduler.host.task_of(None))
+        if type(reactions) is dict:
+            for reaction in reactions:
+                scheduler.enqueue(reaction, scheduler.microtasks)
+        elif reactions is not None:
+            scheduler.enqueue(reactions, scheduler.microtasks)
+
+    def _resolve(self, value: Any) -> None:
+        scheduler = self._scheduler
+        if type(value) in NEVER_THENABLE:
+            self._settle(FULFILLED, value)
+        elif value is self:
+            self._settle(REJECTED, TypeError("a promise cannot be resolved with itself"))
+        elif isinstance(value, BasePromise) and value._is_native():
+            self._follow(value)
+        elif isinstance(value, Coroutine):
+            self._follow(scheduler.host.start_coroutine(value, copy_context()))
+        elif isinstance(value, (asyncio.Future, concurrent.futures.Future)):
+            scheduler.host.follow_future(self, value)
+        else:
+            self._adopt_if_thenable(value)
+
+    def _follow(self, leader: BasePromise) -> None:
+        self._producer = leader._producer
+        job = Following("follow", leader, self)
+        self._scheduler.adopt(job)
+        self._scheduler.enqueue(job, self._scheduler.microtasks)
+
+    def _adopt_if_thenable(self, value: Any) -> None:
+        try:
+            # Not `getattr`: to a `__getattr__`, such as a mock's, every name is a method.
+            then = None if isinstance(value, type) else value.__getattribute__("then")
+        except AttributeError:
+            then = None
+        except BaseException as error:
+            self._settle(REJECTED, reason_of(error))
+            return
+        if callable(then):
+            job = ThenableCall(then, Deferred(self))
+            self._scheduler.schedule(job)
+            self._scheduler.enqueue(job, self._scheduler.microtasks)
+        else:
+            self._settle(FULFILLED, value)
+
+
+def outcome_of(promise: BasePromise) -> tuple[str, Any]:
+    """Its state as JavaScript names it, with the value or the reason."""
+    return ("pending", "fulfilled", "rejected")[promise._state], promise._value
+
+
+def mark_handled(promise: BasePromise) -> None:
+    """Its rejection is expected, and is not to be reported."""
+    promise._handling = HANDLED
+
+
+class Reaction(Job):
+    """Passes the outcome of `source` on to `promise`. Subclasses do something else with it."""
+
+    __slots__ = ("promise", "source")
+
+    def __init__(self, api: str, source: BasePromise, promise: Any) -> None:
+        Job.__init__(self, api, None, ())
+        self.source = source
+        self.promise: BasePromise = promise
+
+    def run(self) -> None:
+        self.promise._settle(self.source._state, self.source._value)
+
+    def fail(self, error: BaseException) -> None:
+        note_origin(error, self.api, self.place)
+        self.get_context().run(self.promise._settle, REJECTED, reason_of(error))
+
+
+class Then(Reaction):
+    """`callback` is the handler for a value."""
+
+    __slots__ = ("on_rejected",)
+
+    def __init__(
+        self, source: BasePromise, promise: BasePromise, on_fulfilled: Any, on_rejected: Any
+    ) -> None:
+        Reaction.__init__(self, "catch" if on_fulfilled is None else "then", source, promise)
+        self.callback = on_fulfilled
+        self.on_rejected = on_rejected
+
+    def handler(self) -> Any:
+        """The one that the outcome calls for, if there is one."""
+        return self.callback if self.source._state == FULFILLED else self.on_rejected
+
+    def run(self) -> None:
+        handler = self.handler()
+        if handler is None:
+            Reaction.run(self)
+            return
+        takes_value = (type(handler) is FunctionType and handler.__code__.co_argcount) or arity(
+            handler
+        )
+        result = self.invoke(handler, (self.source._value,) if takes_value else ())
+        if type(result) in NEVER_THENABLE:
+            self.promise._settle(FULFILLED, result)
+        else:  # a thenable or a coroutine goes on in the handler's context
+            self.get_context().run(self.promise._resolve, result)
+
+
+class Finally(Reaction):
+    __slots__ = ()
+
+    def run(self) -> None:
+        result = self.invoke(self.callback, ())
+        awaited = self.get_context().run(self.promise._wrap, result)
+        passed_on = self.promise._another(self.scheduler, "")
+        reaction = AfterFinally(awaited, passed_on, self.source)
+        self.scheduler.adopt(reaction)
+        reaction.source._subscribe(reaction)
+        self.promise._resolve(passed_on)
+
+
+class AfterFinally(Reaction):
+    """Passes on the outcome that `finally_` held back, unless its callback's result rejects."""
+
+    __slots__ = ("held_back",)
+
+    def __init__(self, source: BasePromise, promise: BasePromise, held_back: BasePromise) -> None:
+        Reaction.__init__(self, "after finally_", source, promise)
+        self.held_back = held_back
+
+    def run(self) -> None:
+        decisive = self.held_back if self.source._state == FULFILLED else self.source
+        self.promise._settle(decisive._state, decisive._value)
+
+
+class Following(Reaction):
+    """The tick that ECMAScript spends on calling `then` when a promise is resolved with another."""
+
+    __slots__ = ()
+
+    def run(self) -> None:
+        reaction = Reaction("follow outcome", self.source, self.promise)
+        self.scheduler.adopt(reaction)
+        self.source._subscribe(reaction)
+
+
+class Relay(Reaction):
+    """Waits on a promise's own loop, on behalf of a reaction on another loop."""
+
+    __slots__ = ("reaction",)
+
+    def __init__(self, source: BasePromise, reaction: Reaction) -> None:
+        Reaction.__init__(self, "relay", source, None)
+        self.reaction = reaction
+
+    def start(self) -> None:
+        self.source._scheduler.adopt(self)
+        self.source._subscribe(self)
+
+    def run(self) -> None:
+        home = self.reaction.scheduler
+        home.call_from_any_thread(home.enqueue, self.reaction, home.microtasks)
+
+
+class Deferred:
+    """The right to settle a promise. The first call counts, from whichever thread."""
+
+    __slots__ = ("_unsettled", "is_used")
+
+    def __init__(self, promise: BasePromise) -> None:
+        self._unsettled: BasePromise | None = promise
+        self.is_used = False
+
+    def resolve(self, value: Any = None) -> None:
+        self._finish(FULFILLED, value)
+
+    def reject(self, reason: Any = None) -> None:
+        self._finish(REJECTED, reason)
+
+    def run(self, executor: Callback) -> None:
+        """Call an executor, or a thenable's `then`; what it raises is a rejection."""
+        promise = self._unsettled
+        assert promise is not None
+        try:
+            result = executor(*(self.resolve, self.reject)[: arity(executor)])
+        except BaseException as error:
+            self.reject(reason_of(error))
+        else:
+            if type(result) is CoroutineType:
+                promise._scheduler.host.start_coroutine(self._await(result), copy_context())
+
+    def _finish(self, state: int, value: Any) -> None:
+        promise = self._unsettled
+        if promise is not None and not self.is_used:
+            self.is_used = True
+            if running.scheduler is promise._scheduler:  # the usual case, without a detour
+                self._apply(state, value)
+            else:
+                promise._scheduler.call_from_any_thread(self._apply, state, value)
+
+    def _apply(self, state: int, value: Any) -> None:
+        promise = self._unsettled
+        self._unsettled = None
+        if promise is None:
+            return  # without a GIL, two threads can both find it unused
+        if state == FULFILLED:
+            promise._resolve(value)
+        else:
+            promise._settle(REJECTED, value)
+
+    async def _await(self, executor: Coroutine[Any, Any, Any]) -> None:
+        """An async executor's error rejects too, unless it comes too late for that."""
+        try:
+            await executor
+        except Exception as error:
+            if self.is_used:
+                raise
+            self.reject(reason_of(error))
+
+
+class ThenableCall(Job):
+    __slots__ = ("deferred",)
+
+    def __init__(self, then: Callback, deferred: Deferred) -> None:
+        Job.__init__(self, "thenable", then, ())
+        self.deferred = deferred
+
+    def run(self) -> None:
+        self.invoke(self.deferred.run, (self.callback,))

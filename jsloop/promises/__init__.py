@@ -1,1 +1,0 @@
-"""Promises with ECMAScript's tick counts, and async functions that start at once."""

@@ -1,0 +1,1 @@
+"""Turning a journal into steps, each with a sentence that says why it happened."""

@@ -1,0 +1,197 @@
+"""The sentences for what happens between one callback's start and the next."""
+
+from __future__ import annotations
+
+from jsloop.kernel import MILLISECOND
+from jsloop.teach.trace.explain.scene import (
+    RUNNABLE_TASKS,
+    TASK_QUEUES,
+    TIMER_APIS,
+    Entry,
+    Scene,
+    noun_for,
+)
+from jsloop.teach.trace.record.journal import CHECKPOINT, Busy, Stack, Work
+from jsloop.teach.trace.wording import capitalised, code, counted, duration, listed, shortened
+
+_QUEUES = {
+    "ticks": "the tick queue",
+    "microtasks": "the microtask queue",
+    "poll": "the poll queue",
+    "check": "the immediates",
+    "close": "the close callbacks",
+    "asyncio": "asyncio's queue",
+    "user-visible": "the task queue",
+    "user-blocking": "the user-blocking tasks",
+    "background": "the background tasks",
+}
+
+
+def scheduled(scene: Scene, entry: Entry) -> str:
+    work, spot = entry.work, entry.spot
+    if spot.queue == "promise":
+        if work.api == "await":
+            return f"{work.subject} pauses at `await` until the promise settles."
+        return f"{work.subject} is attached to a promise that is still pending, so it waits."
+    if spot.queue == "timers":
+        return _timer_set(scene, entry)
+    if spot.queue == "frame":
+        later = ", not the one being drawn" if scene.phase == "frame" else ""
+        return f"{work.subject} waits for the next frame{later}."
+    if spot.queue == "idle":
+        return f"{work.subject} waits until the loop has nothing else to do."
+    if spot.queue == "outside":
+        if work.api == "promise":
+            return f"{work.subject} goes on outside the loop, and gives a pending promise at once."
+        waiter = "" if work.api.endswith(work.name) else f", and {work} waits for it"
+        return f"{code(work.api)} starts its work outside the loop{waiter}."
+    joins = _joining(scene, spot.queue)
+    if work.api == "await":
+        return (
+            f"{work.subject} pauses at `await`: the promise is already {spot.outcome}, "
+            f"but going on still takes a turn in {joins}."
+        )
+    if work.api == "task" and work.place and work.place.function == work.name:
+        return f"{work.subject} pauses at `await`, and joins {joins}."
+    if work.api == "task":
+        return f"The asyncio task {work} is ready to run, and joins {joins}."
+    if spot.outcome:
+        return f"The promise is already {spot.outcome}, so {work} joins {joins}."
+    if work.api in TIMER_APIS:
+        return f"The timer {work} has no delay, so it joins {joins}."
+    if work.api == "yield_":
+        return f"`yield_` gives up the loop, and joins {joins}."
+    return f"{work.subject} joins {joins}."
+
+
+def moved(scene: Scene, entry: Entry, came_from: str) -> str:
+    work, spot = entry.work, entry.spot
+    if spot.queue == "timers":
+        return f"The timer {work} starts its {_delay(entry)} again."
+    joins = _joining(scene, spot.queue)
+    if spot.outcome:
+        promise = f"The promise from {code(spot.promise)}" if spot.promise else "A promise"
+        waiter = f"{work}, which awaits it," if work.api == "await" else work
+        return f"{promise} is {spot.outcome}, so {waiter} joins {joins}."
+    if work.api == "reaction":
+        return f"A promise is resolved with another, so a step to follow that one joins {joins}."
+    if came_from in ("timers", "due"):
+        return f"The delay of {work} is over, so it joins {joins}."
+    if came_from == "outside":
+        return f"The work of {code(work.api)} is done, so {work} joins {joins}."
+    if came_from == "idle":
+        return f"The loop was not idle in time, so {work} joins {joins}."
+    if came_from in TASK_QUEUES:
+        return f"Its priority has changed, so {work} moves to {_queue_name(spot.queue)}."
+    if work.api == "call_soon_threadsafe":
+        return f"Another thread adds {work} to {joins}."
+    if work.api.endswith(" listener"):
+        event = code(work.api.removesuffix(" listener"))
+        return f"The {event} event is on its way to {work}, and joins {joins}."
+    return f"{work.subject} joins {joins}."
+
+
+def rearmed(entry: Entry) -> str:
+    return f"The interval {entry.work} is set again, for another {_delay(entry)}."
+
+
+def came_due(scene: Scene, entries: list[Entry]) -> str:
+    first = entries[0].work
+    subject = f"The timer {first} is"
+    if len(entries) > 1:
+        subject = f"{capitalised(counted(len(entries), 'timer'))}, first {first}, are"
+    if scene.running is not None:
+        return f"{subject} due, but nothing can interrupt {scene.running}."
+    if scene.count(*CHECKPOINT):
+        return f"{subject} due, but {_queued(scene, *CHECKPOINT)} must run first."
+    return f"{subject} due, and can run in the next timers phase."
+
+
+def ended(scene: Scene, work: Work) -> str:
+    ticks, microtasks = scene.count("ticks"), scene.count("microtasks")
+    if ticks and microtasks and scene.running_from == "microtasks":
+        following = "ticks wait until the microtask queue is empty"
+    elif ticks:
+        following = f"the tick queue goes first, and holds {_queued(scene, 'ticks')}"
+    elif microtasks:
+        following = f"{_queued(scene, 'microtasks')} must run before any task can"
+    else:
+        following = "no microtask is queued, so the loop moves on"
+    return f"{work.subject} leaves the call stack empty; {following}."
+
+
+def called(stack: Stack) -> str:
+    return f"{code(stack[-1].function)} is called, and goes on top of the call stack."
+
+
+def returned(stack: Stack) -> str:
+    return f"{code(stack[-1].function)} returns, and leaves the call stack."
+
+
+def raised(stack: Stack, error: str) -> str:
+    return f"{code(error)} is raised out of {code(stack[-1].function)}."
+
+
+def printed(scene: Scene, stack: Stack, text: str) -> str:
+    work = scene.running
+    if len(stack) > 1:
+        who = code(stack[-1].function)
+    elif work is None:
+        who = "Something outside the callbacks"
+    elif work.name.startswith(("lambda", "print")):
+        who = f"The {noun_for(work, scene.running_from)}"
+    else:
+        who = work.subject
+    line = shortened(text.strip().partition("\n")[0])
+    return f"{who} prints {code(line) if line else 'an empty line'}."
+
+
+def was_busy(scene: Scene, busy: Busy) -> str:
+    if busy.duration < MILLISECOND and busy.what in ("loop", "recursion"):
+        return f"This {busy.what} goes round many times, which is folded into one step."
+    waiting = scene.first_in(*CHECKPOINT, *RUNNABLE_TASKS, "timers", "frame")
+    others = f"nothing else can run, not even {waiting}" if waiting else "nothing else can run"
+    return f"This {busy.what} holds the thread for {duration(busy.duration)}, and {others}."
+
+
+def cancelled(entry: Entry) -> str:
+    if entry.work.api == "await":
+        return f"The task {entry.work} is cancelled, and no longer waits for its promise."
+    return f"{capitalised(str(entry))} is cancelled, and will never run."
+
+
+def waited(scene: Scene, until: int, reason: str) -> str:
+    if until - scene.time < MILLISECOND // 10:
+        return f"Nothing is ready to run, so the loop waits {reason}."
+    how = "virtual time skips" if scene.is_virtual else "the loop sleeps for"
+    return f"Nothing is ready to run, so {how} {duration(until - scene.time)}, {reason}."
+
+
+def _queue_name(queue: str) -> str:
+    return _QUEUES.get(queue) or f"the front of the {queue.removesuffix(' yield')} tasks"
+
+
+def _joining(scene: Scene, queue: str) -> str:
+    ahead = scene.count(queue) - 1
+    return _queue_name(queue) + (f", behind {counted(ahead, 'other')}" if ahead else "")
+
+
+def _queued(scene: Scene, *queues: str) -> str:
+    counts = ((scene.count(queue), queue.removesuffix("s")) for queue in queues)
+    return listed([counted(count, noun) for count, noun in counts if count])
+
+
+def _delay(entry: Entry) -> str:
+    return duration((entry.delay or 0) * MILLISECOND)
+
+
+def _timer_set(scene: Scene, entry: Entry) -> str:
+    work, delay, note = entry.work, _delay(entry), ""
+    if work.api == "post_task":
+        return f"{work.subject} waits {delay} before it joins its task queue."
+    assert entry.due is not None and entry.delay is not None
+    if work.api != "call_later" and scene.mode == "node" and entry.delay == 1:
+        note = " (Node's shortest delay, even for 0)"
+    elif entry.due - scene.time > (entry.delay + 0.5) * MILLISECOND and entry.delay < 4:
+        delay, note = "4 ms", " (the browser's shortest delay for deeply nested timers)"
+    return f"A timer is set for {work}, which waits at least {delay}{note}."

@@ -1,0 +1,291 @@
+"""Turning the recorder's journal into steps, by playing it back against a model of the queues."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+
+from jsloop.kernel import MILLISECOND, Place
+from jsloop.teach.trace.explain import narration, why
+from jsloop.teach.trace.explain.races import race_for
+from jsloop.teach.trace.explain.scene import RUNNABLE_TASKS, Entry, Scene, noun_for, phase_for
+from jsloop.teach.trace.record.journal import (
+    CHECKPOINT,
+    WAITING,
+    Event,
+    PromiseFacts,
+    Spot,
+    Stack,
+    Work,
+)
+from jsloop.teach.trace.steps import Printed, PromiseLife, Stay, Step, StepKind
+
+
+class Replay:
+    def __init__(self, events: list[Event], scene: Scene) -> None:
+        self.scene = scene
+        self.steps: list[Step] = []
+        self.stays: list[Stay] = []
+        self.printed: list[Printed] = []
+        self.promises: dict[PromiseFacts, PromiseLife] = {}
+        self._last_start: Step | None = None
+        self._last_work: Work | None = None
+        self._timers: list[tuple[int, int, Entry]] = []
+        self._job = -1
+        self._outside: dict[PromiseFacts, Work] = {}
+        self._numbers = itertools.count()
+        self._open_lines: dict[str, Printed] = {}
+        self._shown = _worth_showing(events)
+        for event in events:
+            if event.kind == "stop":
+                scene.is_ending = True
+            elif event.work is None or event.work in self._shown:
+                getattr(self, f"_on_{event.kind}")(event)
+
+    def add(
+        self, kind: StepKind, sentence: str, stack: Stack = (), at: Place | None = None
+    ) -> Step:
+        scene = self.scene
+        step = Step(len(self.steps), kind, scene.time / MILLISECOND, sentence, scene.phase)
+        step.stack, step.place = stack, stack[-1] if stack else at
+        if scene.running is not None:
+            step.queue, step.callback = scene.running_from, scene.running.label
+            step.job = self._job
+        self.steps.append(step)
+        return step
+
+    def forget_last_end(self) -> None:
+        """The last callback did not end by itself: the end of the program took it along."""
+        if self.steps and self.steps[-1].kind == "end":
+            self.steps.pop()
+            self.scene.running = self._last_work
+
+    def is_stuck_in_one_callback(self) -> bool:
+        if self.scene.running is None or self._last_start is None:
+            return False
+        return self.steps[-1].kind == "busy" or self._last_start.index < len(self.steps) // 2
+
+    def _on_schedule(self, event: Event) -> None:
+        if not self.scene.is_ending:
+            self._advance(event)
+            entry = self._enter(event)
+            self.add("schedule", narration.scheduled(self.scene, entry), event.stack)
+
+    def _on_move(self, event: Event) -> None:
+        scene = self.scene
+        assert event.work is not None
+        if not scene.is_ending:
+            self._advance(event)
+            known = scene.entries.get(event.work)
+            came_from = known.spot.queue if known else ""
+            entry = self._enter(event)
+            if came_from != entry.spot.queue or came_from == "timers":
+                self.add(
+                    "ready", narration.moved(scene, entry, came_from), event.stack, event.work.place
+                )
+
+    def _on_rearm(self, event: Event) -> None:
+        if not self.scene.is_ending:
+            entry = self._enter(event)
+            self.add("schedule", narration.rearmed(entry), (), entry.work.place)
+
+    def _on_cancel(self, event: Event) -> None:
+        if event.work in self.scene.entries and not self.scene.is_ending:
+            entry = self._leave(event.work)
+            self.add("cancel", narration.cancelled(entry), event.stack, event.work.place)
+
+    def _on_start(self, event: Event) -> None:
+        scene, work = self.scene, event.work
+        assert work is not None
+        self._advance(event)
+        if work.api in ("main", "script"):
+            if scene.is_ending:  # a script's second loop, which has nothing of the first's
+                for dropped in list(scene.entries):
+                    self._leave(dropped)
+            scene.is_ending = False
+        entry = self._leave(work) if work in scene.entries else None
+        queue = entry.spot.queue if entry else ""
+        scene.turn, self._job = event.detail, entry.number if entry else -1
+        if scene.phase == "waiting":  # for a microtask that something outside has queued
+            scene.phase = "poll" if scene.mode == "node" else "task"
+        scene.phase = phase_for(work, queue, scene.mode) or scene.phase
+        sentence = why.started(scene, work, entry)
+        scene.running, scene.running_from, self._last_work = work, queue, work
+        self._last_start = self.add("start", sentence, (), work.place)
+        self._last_start.race = race_for(scene, entry) if entry else ""
+        noun = noun_for(work, queue)
+        scene.ran[noun] += 1
+        scene.recent.append((work.name, noun))
+
+    def _on_end(self, event: Event) -> None:
+        scene = self.scene
+        assert event.work is not None
+        self._advance(event)
+        scene.running = None
+        if not scene.is_ending and event.work.api != "script":
+            step = self.add("end", narration.ended(scene, event.work), (), self.steps[-1].place)
+            step.queue = scene.running_from
+
+    def _on_call(self, event: Event) -> None:
+        if not (event.stack and self.steps):
+            return
+        last, is_resuming = self.steps[-1], event.detail
+        running = self.scene.running
+        is_callback = not last.stack and running and event.stack[-1].function == running.name
+        if last.kind == "start" and (is_resuming or is_callback):
+            last.stack, last.place = event.stack, event.stack[-1]
+        elif not is_resuming:
+            self._advance(event)
+            self.add("call", narration.called(event.stack), event.stack)
+
+    def _on_return(self, event: Event) -> None:
+        if len(event.stack) > 1:
+            self._advance(event)
+            self.add("return", narration.returned(event.stack), event.stack[:-1])
+
+    def _on_raise(self, event: Event) -> None:
+        self._advance(event)
+        self.add("raise", narration.raised(event.stack, event.detail), event.stack)
+
+    def _on_busy(self, event: Event) -> None:
+        scene = self.scene
+        scene.time = max(scene.time, event.time)
+        scene.blocked += event.detail.duration
+        self.add("busy", narration.was_busy(scene, event.detail), event.stack)
+        self._advance(event)
+
+    def _on_print(self, event: Event) -> None:
+        self._advance(event)
+        stream, text = event.detail
+        at = event.work.place if event.work else None
+        step = self.add("print", narration.printed(self.scene, event.stack, text), event.stack, at)
+        cause = self._last_start if event.work and self._last_start else step
+        *whole, rest = text.split("\n")
+        begun = self._open_lines.get(stream)
+        if event.work and begun and begun.step.index < cause.index and not text.startswith("\n"):
+            self._open_lines.pop(stream).end = ""
+        for piece in [*whole, rest] if rest else whole:
+            if stream not in self._open_lines:
+                self._open_lines[stream] = Printed("", stream, step, cause.sentence, cause.race)
+                self.printed.append(self._open_lines[stream])
+            line = self._open_lines.pop(stream)
+            line.text += piece
+        if rest:
+            self._open_lines[stream] = line
+
+    def _on_promise(self, event: Event) -> None:
+        facts, place = event.detail, event.stack[-1] if event.stack else None
+        self.promises[facts] = PromiseLife(facts.label, place, len(self.steps))
+        if facts.is_outside:
+            work = self._outside[facts] = Work("promise", facts.label, place)
+            self._on_schedule(Event("schedule", event.time, work, event.stack, Spot("outside")))
+
+    def _on_settle(self, event: Event) -> None:
+        life, facts = self.promises[event.detail], event.detail
+        if self.scene.running is None:
+            self._advance(event)
+        life.settled, life.state, life.value = len(self.steps), facts.state, facts.value
+        if (work := self._outside.pop(facts, None)) in self.scene.entries:
+            self._leave(work)
+
+    def _advance(self, event: Event) -> None:
+        """Let time pass up to an event: the loop may sleep, and timers may come due."""
+        scene = self.scene
+        due = self._take_due(event.time)
+        is_quiet = scene.running is None and not scene.count(*CHECKPOINT, *RUNNABLE_TASKS)
+        if is_quiet and self.steps and not scene.is_ending:
+            self._note_wait(event, due)
+        if due and not scene.is_ending:
+            self._note_due(due)
+        scene.time = max(scene.time, event.time)
+
+    def _take_due(self, time: int) -> list[Entry]:
+        due = []
+        while self._timers and self._timers[0][0] <= time:
+            when, _, entry = heapq.heappop(self._timers)
+            if self.scene.queues["timers"].get(entry.work) is entry and entry.due == when:
+                due.append(entry)
+        return due
+
+    def _note_wait(self, event: Event, due: list[Entry]) -> None:
+        scene, until = self.scene, event.time
+        has_slept = until - scene.time >= MILLISECOND
+        if due:
+            until, reason = due[0].due or 0, f"until the timer {due[0].work} is due"
+        elif event.work in scene.queues["frame"] and has_slept:
+            reason = "until the next frame"
+        elif event.work in scene.queues["outside"] or (has_slept and scene.phase != "waiting"):
+            reason = "until something arrives from outside"
+        else:
+            return
+        if until > scene.time or not due:
+            scene.phase = "waiting"
+            self.add("wait", narration.waited(scene, until, reason))
+
+    def _note_due(self, due: list[Entry]) -> None:
+        scene = self.scene
+        scene.time = max(scene.time, due[-1].due or 0)
+        for entry in due:
+            entry.ready = entry.ready or scene.readiness()
+            if scene.mode == "node":
+                self._leave(entry.work)
+                self._put(entry, Spot("due"))
+        # In the browser a due timer joins the task queue, and that is a step of its own.
+        if scene.mode == "node" or scene.running is not None or scene.count(*CHECKPOINT):
+            stack = self.steps[-1].stack if scene.running else ()
+            self.add("due", narration.came_due(scene, due), stack, due[0].work.place)
+
+    def _enter(self, event: Event) -> Entry:
+        scene, work, spot = self.scene, event.work, event.detail
+        assert work is not None
+        if work in scene.entries and spot.queue != "timers":
+            entry = self._leave(work)
+        else:
+            if work in scene.entries:
+                self._leave(work)
+            entry = Entry(
+                work, spot, next(self._numbers), scene.time, (scene.turn, scene.phase),
+                scene.running_from, scene.blocked, scene.ran.total(), spot.due, spot.delay,
+            )  # fmt: skip
+        is_prompt = spot.queue == "timers" and spot.delay <= 1
+        if spot.queue not in (*WAITING, "frame") or is_prompt:
+            entry.ready = entry.ready or scene.readiness()
+        if spot.due is not None:
+            heapq.heappush(self._timers, (spot.due, entry.number, entry))
+        self._put(entry, spot)
+        return entry
+
+    def _put(self, entry: Entry, spot: Spot) -> None:
+        work, due = entry.work, None if spot.due is None else spot.due / MILLISECOND
+        entry.spot = spot
+        entry.stay = Stay(
+            work.label, work.api, work.place, spot.queue, entry.number, len(self.steps), due=due
+        )
+        self.stays.append(entry.stay)
+        self.scene.entries[work] = self.scene.queues[spot.queue][work] = entry
+
+    def _leave(self, work: Work) -> Entry:
+        entry = self.scene.entries.pop(work)
+        del self.scene.queues[entry.spot.queue][work]
+        entry.stay.until = len(self.steps)
+        return entry
+
+
+def _worth_showing(events: list[Event]) -> set[Work]:
+    """The user's callbacks, and a library's own where they lead to the user's code."""
+    shown: set[Work] = set()
+    named: set[Work] = set()
+    is_ending = False
+    for event in events:
+        work = event.work
+        is_ending = event.kind == "stop" or (is_ending and not (work and work.api == "main"))
+        if work is None:
+            continue
+        if event.kind == "call" and event.stack and work not in named:
+            named.add(work)
+            if work.is_plumbing or work.api == "main":
+                work.name = event.stack[0].function
+        is_users = event.kind == "call" or not (work.is_plumbing or work.api == "script")
+        if event.kind in ("print", "busy", "raise") or (is_users and not is_ending):
+            shown.add(work)
+    return shown

@@ -1,0 +1,1 @@
+"""Keeping a journal of what a program does, while it runs."""

@@ -1,0 +1,104 @@
+"""The bare facts that the recorder notes while a program runs. `replay` makes steps of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from jsloop.kernel import Place
+from jsloop.teach.trace.wording import capitalised, code
+
+Stack: TypeAlias = tuple[Place, ...]  # the user's frames, outermost first
+
+# Where a callback can be before it runs. Those in `WAITING` are not runnable yet.
+WAITING = ("timers", "promise", "outside")
+CHECKPOINT = ("ticks", "microtasks")
+ASYNCIO_APIS = (
+    "call_soon", "call_soon_threadsafe", "call_later",
+    "add_reader", "add_writer", "add_signal_handler",
+)  # fmt: skip
+
+
+class Capped(SystemExit):
+    """Ends a program that has reached a limit of its recording."""
+
+
+@dataclass(slots=True, eq=False)
+class Work:
+    """One scheduled callback. An interval's runs all share one."""
+
+    api: str
+    name: str
+    place: Place | None = None  # the user's line that scheduled it
+    is_plumbing: bool = False  # a library's own, shown only if it leads to the user's code
+    note: str = ""  # what a microtask does that has no callback of the user's
+    arguments: str | None = None  # as text; empty while that may yet be learnt
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}({self.arguments})" if self.arguments else self.name
+
+    @property
+    def subject(self) -> str:
+        """As a sentence begins with it."""
+        return capitalised(str(self))
+
+    def __str__(self) -> str:
+        return "the script" if self.name.endswith((".py", "<stdin>")) else code(self.label)
+
+
+class Spot(NamedTuple):
+    """A callback's place in the scheduler."""
+
+    queue: str
+    due: int | None = None
+    delay: float | None = None
+    outcome: str = ""  # of the promise that a microtask reacts to
+    promise: str = ""  # its label, if the user's code has seen it
+
+
+class Busy(NamedTuple):
+    duration: int
+    what: Literal["line", "import", "loop", "recursion"]  # the last two fold many steps
+
+
+@dataclass(slots=True, eq=False)
+class PromiseFacts:
+    label: str
+    is_outside: bool  # whether it stands for a request or a worker's task
+    state: str = "pending"
+    value: str = ""
+
+
+EventKind: TypeAlias = Literal[
+    "schedule",  # the detail is a Spot, as for the next two
+    "move",
+    "rearm",
+    "cancel",
+    "start",  # the number of the loop's turn
+    "end",
+    "call",  # whether this is a paused function going on
+    "return",
+    "raise",  # the error, as text
+    "busy",  # a Busy
+    "print",  # the stream and the text
+    "promise",  # a PromiseFacts, as for the next
+    "settle",
+    "stop",
+]
+
+
+@dataclass(slots=True)
+class Event:
+    kind: EventKind
+    time: int
+    work: Work | None = None
+    stack: Stack = ()
+    detail: Any = None
+
+    @property
+    def is_step(self) -> bool:
+        """Whether a replay is likely to make a step of this."""
+        if self.kind in ("call", "return"):
+            return len(self.stack) > 1
+        return self.kind == "print" or not (self.work is None or self.work.is_plumbing)

@@ -1,0 +1,354 @@
+"""The recorder: it keeps a journal of what a scheduler's hooks and the program's code tell.
+
+Everything here happens with the stopwatch paused, so the program sees none of its cost.
+"""
+
+from __future__ import annotations
+
+import gc
+import itertools
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from types import FrameType
+from typing import Any
+
+from jsloop.kernel import (
+    DELAYED_TASK,
+    MILLISECOND,
+    BasePromise,
+    Hooks,
+    Job,
+    Reaction,
+    Scheduler,
+    Then,
+    Timeout,
+    outcome_of,
+)
+from jsloop.program import Program
+from jsloop.teach.trace.record import naming, promises
+from jsloop.teach.trace.record.calls import CallTracer
+from jsloop.teach.trace.record.journal import (
+    ASYNCIO_APIS,
+    Capped,
+    Event,
+    EventKind,
+    Spot,
+    Stack,
+    Work,
+)
+from jsloop.teach.trace.record.output import watching_output
+from jsloop.teach.trace.record.sources import Call, Sources
+from jsloop.teach.trace.record.stopwatch import Stopwatch, StopwatchClock
+
+COST_OF_A_SILENT_EVENT = 0.1  # in steps: they take memory too, so they count towards the limit
+
+# Where a callback is until a queue is seen to take it. The rest wait for something outside.
+_FIRST_QUEUE = {
+    "then": "promise",
+    "catch": "promise",
+    "await": "promise",
+    "call_soon": "asyncio",
+    "call_soon_threadsafe": "asyncio",
+}
+_NEVER_QUEUED = ("add_reader", "add_writer", "add_signal_handler", DELAYED_TASK)
+
+
+class Recorder(Hooks):
+    scheduler: Scheduler
+
+    def __init__(self, max_steps: int, max_block: float, echo: bool) -> None:
+        if not (max_steps >= 1 and max_block > 0):
+            raise ValueError(f"the limits must be positive, not {max_steps=} and {max_block=}")
+        self.max_steps, self.max_block = max_steps, max_block
+        self.events: list[Event] = []
+        self.sources = Sources()
+        self.stopwatch = Stopwatch()
+        self.program: Program | None = None
+        self.limit_reached = ""  # "steps" or "block"
+        self._steps_left: float = max_steps
+        # True at ever longer intervals, so that it keeps step with no loop.
+        self._tries_to_stop = (not skip for gap in itertools.count(1) for skip in range(gap))
+        self._echo = echo
+        self._calls = CallTracer(self, self.sources, self.stopwatch, max_block)
+        self._promises = promises.Promises(self.sources)
+        self._from_threads: deque[Event] = deque()
+        self._works: dict[Job, Work] = {}  # until they have run, or for good if they may again
+        self._queued: set[Work] = set()
+        self._newest: Event | None = None  # a "schedule" whose queue is yet to be seen
+        self._intervals: list[Timeout] = []  # that have run, and may be set again
+        self._running: Work | None = None
+        self._unannounced: FrameType | None = None
+        self._turn = self._time_zero = 0
+        self._is_dropping = self._needs_main = False
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        self._thread = threading.get_ident()
+        self.sources.outermost = sys._getframe(2)
+        with watching_output(self._on_print, self._unseen, self._echo):
+            gc.callbacks.append(self._on_collection)
+            self._calls.start()
+            try:
+                yield
+            finally:
+                gc.callbacks.remove(self._on_collection)
+                self.stopwatch.pause()
+                self._calls.stop()
+                self._end()
+                self._catch_up()
+                self.sources.outermost = None
+
+    def attach(self, program: Program) -> None:
+        """Record this program, which has yet to run."""
+        if threading.get_ident() != self._thread:
+            return
+        with self.stopwatch:
+            self._calls.forget_line()
+            if self.program is not None:  # a script starts a loop of its own
+                self.scheduler.hooks = None
+                if self._running is not None and self._running.api == "main":
+                    self._running.api = "script"
+            self._end()
+            self.program, self.scheduler = program, program.scheduler
+            scheduler = program.scheduler
+            if not scheduler.is_virtual:
+                scheduler.use_clock(StopwatchClock(self.stopwatch))
+            self._time_zero = scheduler.time_origin - (self.events[-1].time if self.events else 0)
+            self._is_dropping, self._needs_main, self._turn = False, True, 0
+            self._works.clear()
+            scheduler.hooks, scheduler.notes_origins = self, True
+
+    def now(self) -> int:
+        return self.scheduler.clock.now() - self._time_zero if self.program else 0
+
+    # What the scheduler tells.
+
+    def job_scheduled(self, job: Job) -> None:
+        with self._unseen():
+            is_here = threading.get_ident() == self._thread
+            call = self._call_under_way() if is_here else None
+            work = naming.describe(job, promises.first_handler(job), call, self.sources)
+            naming.add_arguments(work, job.args)
+            spot = Spot(_FIRST_QUEUE.get(work.api if job.api == "finally_" else job.api, "outside"))
+            if self._needs_main:
+                work, self._needs_main = Work("main", "main"), False
+            elif not is_here:
+                self._from_threads.append(Event("move", 0, work, (), spot))
+            elif job.api not in _NEVER_QUEUED:
+                if isinstance(job, Reaction):
+                    self._promises.note_link(job, call)
+                self._catch_up()
+                stack = self._stack() + naming.pausing_stack(job, self.sources)
+                work.place = stack[-1] if stack else None
+                self._newest = self._log("schedule", work, stack, spot)
+            self._works[job] = work
+
+    def job_queued(self, job: Job, queue: str, due: int | None) -> None:
+        with self.stopwatch:
+            work = self._works.get(job) or self._note_own(job)
+            newest = self._newest and self._newest.work
+            if job.api == DELAYED_TASK and newest and newest.api == "post_task":
+                work = newest  # it waits for as long as that timer does
+            self._queued.add(work)
+            spot = Spot(queue)
+            if isinstance(job, Reaction):
+                if isinstance(job, Then):
+                    promises.name_handler(work, job, self.sources)
+                label = self._promises.label_of(job.source)
+                spot = Spot(queue, outcome=outcome_of(job.source)[0], promise=label)
+            elif due is not None:
+                due -= self._time_zero
+                left = round(max(0, due - self.now()) / MILLISECOND, 1)
+                spot = Spot(queue, due, job.delay if isinstance(job, Timeout) else left)
+            self._place(work, spot)
+
+    def job_started(self, job: Job) -> None:
+        with self.stopwatch:
+            work = self._works.get(job) or self._note_unqueued(job)
+            self._queued.discard(work)
+            if work is not self._running:
+                self._start(work)
+
+    def job_ended(self, job: Job) -> None:
+        with self.stopwatch:
+            if self._works.get(job) is self._running:
+                self._end()
+            if isinstance(job, Timeout):
+                self._intervals += [job] * job.repeats
+            elif job.api not in _NEVER_QUEUED:
+                self._works.pop(job, None)
+        self._stop_if_capped()
+
+    def job_cancelled(self, job: Job) -> None:
+        if job in self._works and not self._is_dropping:
+            with self.stopwatch:
+                self._catch_up()
+                self._log("cancel", self._works[job], self._stack())
+
+    def promise_created(self, promise: BasePromise, api: str, task: object) -> None:
+        with self.stopwatch:
+            if facts := self._promises.add(promise, api, self._call_under_way()):
+                self._calls.flush()
+                self._log("promise", None, self._stack(), facts)
+
+    def promise_settled(self, promise: BasePromise, task: object) -> None:
+        with self.stopwatch:
+            if facts := self._promises.settle(promise):
+                self._log("settle", None, (), facts)
+
+    def turn_started(self) -> None:
+        self.turn_ended()
+        self._turn += 1
+
+    def turn_ended(self) -> None:
+        with self.stopwatch:
+            self._end()
+            if self._intervals:
+                self._catch_up()
+
+    def work_dropped(self) -> None:
+        if not self._is_dropping:
+            with self.stopwatch:
+                self._catch_up()
+                self._is_dropping = True
+                self._log("stop", None)
+
+    def _note_own(self, job: Job) -> Work:
+        work = self._works[job] = promises.describe_own(job)
+        if isinstance(job, Reaction):
+            work.place = next(reversed(self._stack()), None)
+            self._promises.note_link(job, self._call_under_way())
+        return work
+
+    def _note_unqueued(self, job: Job) -> Work:
+        """A listener, a painter or a protocol's method, which the loop calls directly."""
+        work, name = self._running, naming.callback_name(job.callback, self.sources)
+        if job.api == "protocol" or job.api in ASYNCIO_APIS:
+            work = Work("outside", name, is_plumbing=True)
+        elif (
+            job.api.endswith(" listener")
+            and work
+            and work.is_plumbing
+            and work.api not in ASYNCIO_APIS
+        ):
+            # It is what the running job was queued for, and gives that its name.
+            work.api, work.name, work.is_plumbing = job.api, name, False
+        else:
+            work = Work(job.api, name)
+        self._works[job] = work
+        return work
+
+    def _call_under_way(self) -> Call | None:
+        return self.sources.call_under_way(sys._getframe())
+
+    # What the user's code tells.
+
+    def on_entry(self, frame: FrameType) -> None:
+        if self._running is None:
+            is_in_loop = self.program is not None and self.scheduler.loop.is_running()
+            self._start(
+                Work("outside" if is_in_loop else "script", self.sources.name(frame.f_code))
+            )
+            self._unannounced = frame
+
+    def on_line(self) -> None:
+        self._newest = None
+        self._promises.end_call()
+        # A program may catch everything, so try line after line until one is outside its `try`.
+        if self.limit_reached and next(self._tries_to_stop):
+            self._stop_if_capped()
+
+    def on_return(self, frame: FrameType) -> None:
+        if frame is self._unannounced:
+            self._end()
+
+    def on_endless_loop(self) -> None:
+        self.limit_reached = self.limit_reached or "block"
+
+    def note(self, kind: EventKind, time: int, stack: Stack, detail: object) -> None:
+        self._keep(Event(kind, time, self._running, stack, detail))
+
+    def _on_print(self, stream: str, text: str) -> None:
+        if threading.get_ident() != self._thread:
+            self._from_threads.append(Event("print", 0, None, (), (stream, text)))
+            return
+        stack, last = self._stack(), self.events[-1] if self.events else None
+        is_same = last and (last.kind, last.work, last.stack) == ("print", self._running, stack)
+        if last and is_same and last.detail[0] == stream and not last.detail[1].endswith("\n"):
+            last.detail = (stream, last.detail[1] + text)  # `print` writes in pieces
+        else:
+            self._catch_up(is_print=True)
+            self._log("print", self._running, stack, (stream, text))
+
+    # Keeping the journal.
+
+    def _start(self, work: Work) -> None:
+        self._end()
+        self._catch_up()
+        self._running, self._newest = work, None
+        self._log("start", work, (), self._turn)
+
+    def _end(self) -> None:
+        if self._running is not None:
+            self._catch_up()
+            self._calls.end_callback()
+            self._log("end", self._running)
+            self._running = self._unannounced = self._newest = None
+
+    def _place(self, work: Work, spot: Spot) -> None:
+        if self._newest is not None and self._newest.work is work:
+            self._newest.detail, self._newest = spot, None
+        elif work.api != DELAYED_TASK:
+            self._catch_up()
+            self._log("move", work, self._stack(), spot)
+
+    def _catch_up(self, is_print: bool = False) -> None:
+        """Note all that has happened unannounced since the last event."""
+        self._calls.flush(is_print)
+        while self._from_threads:
+            event = self._from_threads.popleft()
+            self._log(event.kind, event.work, (), event.detail)
+        while self._intervals:
+            timer = self._intervals.pop()
+            work = self._works.get(timer)
+            if work and timer.due is not None and work not in self._queued:
+                # In the browser a timer with no delay is a task from the start.
+                queue = "user-visible" if timer.next is None else "timers"
+                self._queued.add(work)
+                self._log("rearm", work, (), Spot(queue, timer.due - self._time_zero, timer.delay))
+
+    def _stack(self) -> Stack:
+        return self.sources.stack(sys._getframe(1))
+
+    def _log(
+        self, kind: EventKind, work: Work | None, stack: Stack = (), detail: Any = None
+    ) -> Event:
+        return self._keep(Event(kind, self.now(), work, stack, detail))
+
+    def _keep(self, event: Event) -> Event:
+        if self._steps_left > 0:
+            self.events.append(event)
+            self._steps_left -= 1 if event.is_step else COST_OF_A_SILENT_EVENT
+        else:
+            self.limit_reached = self.limit_reached or "steps"
+        return event
+
+    def _stop_if_capped(self) -> None:
+        is_unwinding = self._is_dropping and not self.scheduler.loop.is_closed()
+        if self.limit_reached and not is_unwinding:
+            raise Capped
+
+    def _on_collection(self, phase: str, _: object) -> None:
+        """Most of what there is to collect is the journal, so the time is not the program's."""
+        if threading.get_ident() != self._thread:
+            return
+        if phase == "start":
+            self.stopwatch.pause()
+        else:
+            self.stopwatch.resume()
+
+    def _unseen(self) -> AbstractContextManager[None]:
+        return self.stopwatch if threading.get_ident() == self._thread else nullcontext()

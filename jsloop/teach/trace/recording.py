@@ -1,0 +1,73 @@
+"""A finished recording, and the forms that it can be shown in."""
+
+from __future__ import annotations
+
+import html
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jsloop.teach.trace.steps import Ending, Printed, PromiseLife, Stay, Step
+
+__all__ = ["Printed", "Recording", "Step"]
+
+
+@dataclass(repr=False)
+class Recording:
+    """What `trace` returns. In a notebook it shows itself as the viewer."""
+
+    title: str
+    mode: str
+    is_virtual: bool
+    sources: dict[str, str]  # the text of each file that a step points into
+    steps: list[Step]
+    stays: list[Stay]
+    promises: list[PromiseLife]
+    printed: list[Printed]
+    ending: Ending
+    error: BaseException | None
+    exit_code: int
+    result: Any
+
+    @property
+    def output(self) -> str:
+        """The lines that went to standard output."""
+        return "".join(line.text + line.end for line in self.printed if line.stream == "stdout")
+
+    def timeline(self) -> str:
+        """The timeline that `jsloop trace` prints, as plain text."""
+        from jsloop.teach.trace.render.timeline import plain_timeline
+
+        return plain_timeline(self)
+
+    def html(self, title: str | None = None) -> str:
+        """The viewer, as one page that needs no network."""
+        from jsloop.teach.trace.render.page import viewer_page
+
+        return viewer_page(self, title or self.title)
+
+    def perfetto(self) -> str:
+        """JSON in Chrome's trace format, for Perfetto."""
+        from jsloop.teach.trace.render.perfetto import chrome_trace
+
+        return chrome_trace(self)
+
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        Path(path).write_text(self.html(), encoding="utf-8")
+
+    def save_perfetto(self, path: str | os.PathLike[str]) -> None:
+        Path(path).write_text(self.perfetto(), encoding="utf-8")
+
+    def __str__(self) -> str:
+        return self.timeline()
+
+    def __repr__(self) -> str:
+        return f"<Recording of {self.title}: {len(self.steps):,} steps, {self.ending}>"
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the viewer's styles and keys apart from the notebook's.
+        return (
+            f'<iframe srcdoc="{html.escape(self.html())}" sandbox="allow-scripts" '
+            'title="jsloop trace" style="width:100%;height:720px;border:0"></iframe>'
+        )

@@ -1,0 +1,1 @@
+"""Showing a recording: as a timeline, as a page, or for Perfetto."""
