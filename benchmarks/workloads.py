@@ -4,6 +4,7 @@ A workload is `start(n, done)`: it schedules `n` operations, and calls `done()` 
 """
 
 import asyncio
+import socket
 import subprocess
 import sys
 import time
@@ -28,13 +29,18 @@ PEER_LOOPS = {
 
 
 async def time_workload(start, n):
-    """Nanoseconds per operation, on whichever loop is running."""
-    finished = asyncio.get_running_loop().create_future()
-    began = time.perf_counter_ns()
-    started = start(n, lambda *_: finished.set_result(time.perf_counter_ns()))
-    if asyncio.iscoroutine(started):
-        await started
-    return (await finished - began) / n
+    """Nanoseconds per operation on the running loop, with a socket open, as real programs have."""
+    loop, (ours, theirs) = asyncio.get_running_loop(), socket.socketpair()
+    with ours, theirs:
+        loop.add_reader(ours.fileno(), nothing)
+        finished = loop.create_future()
+        began = time.perf_counter_ns()
+        started = start(n, lambda *_: finished.set_result(time.perf_counter_ns()))
+        if asyncio.iscoroutine(started):
+            await started
+        ended = await finished
+        loop.remove_reader(ours.fileno())
+    return (ended - began) / n
 
 
 def under_run(start, n, **options):

@@ -72,14 +72,19 @@ def pending_chain(n, done):
     first.do_resolve(0)
 
 
-def against_promises(work, ours, with_futures, with_promise, with_promisio):
+def against_promises(work, ours, with_futures, with_promise, with_promisio, target=2):
     peers = {
         "futures": on_loop("uvloop", with_futures, N),
         "promise": on_loop("uvloop", with_promise, N),
         "promisio": on_loop("uvloop", with_promisio, N),
     }
     return Row(
-        work, "ns", under_run(ours, N), peers, 2, {"Node": on_node(NODE_PRELUDE + NODE[ours], N)}
+        work,
+        "ns",
+        under_run(ours, N),
+        peers,
+        target,
+        {"Node": on_node(NODE_PRELUDE + NODE[ours], N)},
     )
 
 
@@ -120,12 +125,12 @@ async def stream_echo(n, done):
 
 
 def plain_asyncio(work, start, n=N):
-    peers = {"asyncio": on_loop("asyncio", start, n)}
+    peers = {"uvloop": on_loop("uvloop", start, n)}
     others = {
-        "uvloop": on_loop("uvloop", start, n),
+        "asyncio": on_loop("asyncio", start, n),
         "jsloop on asyncio": under_run(start, n, backend="asyncio"),
     }
-    return Row(f"Plain asyncio: {work}", "ns", under_run(start, n), peers, 1, others)
+    return Row(f"Plain asyncio: {work}", "ns", under_run(start, n), peers, 0.85, others)
 
 
 def bytes_per_timer(run, schedule, delays):
@@ -157,15 +162,15 @@ def import_time():
 
 
 def rows():
-    yield against_uvloop("Microtask chain", w.microtask_chain, w.call_soon_chain, 2)
-    yield against_uvloop("Tick chain", w.tick_chain, w.call_soon_chain, 2)
-    yield against_uvloop("Timer set and fired", w.timers_fired, w.call_later_fired, 2)
+    yield against_uvloop("Microtask chain", w.microtask_chain, w.call_soon_chain, 3)
+    yield against_uvloop("Tick chain", w.tick_chain, w.call_soon_chain, 3)
+    yield against_uvloop("Timer set and fired", w.timers_fired, w.call_later_fired, 3)
     yield against_uvloop("Timer set and cleared", w.timers_cleared, w.call_later_cancelled, 3)
-    yield against_uvloop("Immediates in a burst", w.immediate_burst, w.call_soon_burst, 1.3)
+    yield against_uvloop("Immediates in a burst", w.immediate_burst, w.call_soon_burst, 1.5)
     yield against_uvloop("Immediates in a chain", w.immediate_chain, w.call_soon_chain, 1)
-    yield against_uvloop("Await of a settled promise", w.await_settled, w.sleep_zero, 1)
+    yield against_uvloop("Await of a settled promise", w.await_settled, w.sleep_zero, 1.5)
     yield against_promises(
-        "`then` chain", w.then_chain, w.future_chain, pending_chain, library_chain(promisio)
+        "`then` chain", w.then_chain, w.future_chain, pending_chain, library_chain(promisio), 3
     )
     yield against_promises(
         "`Promise.all`",
@@ -193,7 +198,7 @@ def rows():
         "ns",
         under_run(w.timers_fired, 10 * N),
         million,
-        2,
+        3,
         rounds=3,
     )
     chain = {"uvloop": on_loop("uvloop", w.call_soon_chain, N)}

@@ -71,7 +71,7 @@ def looptime_loop():
     return looptime.new_event_loop(noop_cycles=0)  # its quickest setting; the default is 42
 
 
-def row(title, work, theirs, steps=DAY, auto=True, target=2):
+def row(title, work, theirs, steps=DAY, auto=True, target=3):
     peers = {"async-solipsism": async_solipsism.EventLoop, "looptime": looptime_loop}
     return Row(
         title,

@@ -1,7 +1,7 @@
 """The kernel on an asyncio loop: the pump, our loops, and the functions that programs call."""
 
 from jsloop.host.adapter import AsyncioHost, host_of
-from jsloop.host.async_calls import KeptTask, async_function, start_task, stepped_task
+from jsloop.host.async_calls import async_function
 from jsloop.host.current import current, peek, scheduler_if_any, scheduler_of
 from jsloop.host.loop import Backend, loop_class, new_event_loop
 from jsloop.host.nesting import outside_any_loop
@@ -23,6 +23,7 @@ from jsloop.host.scheduling import (
     set_timeout,
 )
 from jsloop.host.shutdown import at_shutdown
+from jsloop.host.tasks import KeptTask, start_task, stepped_task
 from jsloop.host.waiter import Waiter
 
 __all__ = [

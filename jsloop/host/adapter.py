@@ -7,16 +7,17 @@ from collections.abc import Coroutine
 from contextvars import Context
 from typing import Any
 
-from jsloop.host.async_calls import is_unstarted, start_async_call, stepped_task
+from jsloop.host.async_calls import start_async_call
 from jsloop.host.connections import Connections
 from jsloop.host.futures import follow_future
 from jsloop.host.pump import Pump
+from jsloop.host.tasks import is_unstarted, stepped_task
 from jsloop.kernel import Clock, Job, Mode, Scheduler
 
 
 class AsyncioHost(Pump):
     def __init__(self, loop: Any, bare: Any, mode: Mode, clock: Clock) -> None:
-        super().__init__(loop, bare, ())
+        Pump.__init__(self, loop, bare, ())
         self.ended_by: BaseException | None = None
         self.notes_origins = False  # even outside debug mode
         self.connections = Connections(self)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import reprlib
 import traceback
 from contextvars import Context
@@ -11,7 +12,9 @@ from typing import Any
 from jsloop.host.pump import Pump
 from jsloop.kernel.callbacks import Callback, name_of
 from jsloop.kernel.jobs import Job
-from jsloop.kernel.origins import calling_frame, definition_of, hide_our_frames
+from jsloop.kernel.origins import definition_of, hide_our_frames
+
+_run_in = Context.run
 
 
 class Handle(Job):
@@ -22,14 +25,13 @@ class Handle(Job):
     def __init__(
         self, api: str, callback: Callback, args: tuple[Any, ...], context: Context | None
     ) -> None:
-        Job.__init__(self, api, callback, args)
+        self.prepare(api, callback, args)
         self.context = context
 
     def run(self) -> None:
-        if self.args:
-            self.get_context().run(self.callback, *self.args)  # type: ignore[arg-type]
-        else:
-            self.get_context().run(self.callback)  # type: ignore[arg-type]
+        callback: Any = self.callback
+        context = self.get_context()
+        _run_in(context, callback, *self.args) if self.args else _run_in(context, callback)
 
     def fail(self, error: BaseException) -> None:
         self.scheduler.process.log(self.details(error), self.context)
@@ -62,13 +64,15 @@ class TimerHandle(Handle):
     def __init__(
         self, callback: Callback, args: tuple[Any, ...], context: Any, when: float, pump: Pump
     ) -> None:
-        Handle.__init__(self, "call_later", callback, args, context)
+        self.prepare("call_later", callback, args)
+        self.context = context
         self._when = when
         self._source_traceback: Any = None
         self.pump = pump
 
     def note_creation(self) -> None:
-        self._source_traceback = traceback.extract_stack(calling_frame(), 10)
+        self._source_traceback = frames = traceback.extract_stack(limit=14)
+        drop_our_frames(frames)
 
     def details(self, error: BaseException) -> dict[str, Any]:
         details = Handle.details(self, error)
@@ -86,7 +90,7 @@ class TimerHandle(Handle):
 
     def cancel(self) -> None:
         self.pump.scheduler.timers.release(self)
-        Job.cancel(self)
+        self.discard()
 
 
 class DirectCall(Job):
@@ -95,7 +99,7 @@ class DirectCall(Job):
     __slots__ = ("error", "result")
 
     def __init__(self, api: str, callback: Callback, args: tuple[Any, ...]) -> None:
-        Job.__init__(self, api, callback, args)
+        self.prepare(api, callback, args)
         self.result: Any = None
         self.error: Any = None
 
@@ -104,6 +108,12 @@ class DirectCall(Job):
 
     def fail(self, error: BaseException) -> None:
         self.error = error
+
+
+def drop_our_frames(frames: Any) -> None:
+    """So that asyncio's "created at" is the caller's line."""
+    while frames and os.path.dirname(frames[-1].filename) == os.path.dirname(__file__):
+        frames.pop()
 
 
 def call_directly(pump: Pump, api: str, callback: Callback, args: tuple[Any, ...]) -> Any:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from jsloop.host.adapter import AsyncioHost
 from jsloop.host.handles import Handle, call_directly
-from jsloop.kernel import Callback, Hold, Scheduler, calling_frame, in_background, place_of
+from jsloop.kernel import Callback, Hold, Scheduler, calling_code, in_background, place_at
 
 if TYPE_CHECKING:
     _AnyLoop: Any
@@ -21,7 +21,7 @@ else:
 def _connecting(name: str, is_process: bool = False) -> Callback:
     async def connect(self: IoLoop, protocol_factory: Any, *args: Any, **kwargs: Any) -> Any:
         self._host.watches_io = True
-        connections, place = self._host.connections, place_of(calling_frame())
+        connections, place = self._host.connections, place_at(*calling_code())
         with Hold(self.jsloop_scheduler, name, in_flight=True):
             method = getattr(super(IoLoop, self), name)
             made = await method(connections.watching(protocol_factory, is_process), *args, **kwargs)

@@ -15,7 +15,7 @@ from contextvars import copy_context
 from typing import Any, Literal, TypeAlias
 
 from jsloop.host.adapter import AsyncioHost
-from jsloop.host.handles import Handle, TimerHandle
+from jsloop.host.handles import Handle, TimerHandle, drop_our_frames
 from jsloop.host.interrupts import interruptible_checkpoints
 from jsloop.host.io_loop import IoLoop, refuse_coroutine
 from jsloop.host.pump import Pump
@@ -80,13 +80,13 @@ class JsLoop(IoLoop):
             self.slow_callback_duration = float("inf")  # a skipped hour is no slow callback
 
     def time(self) -> float:
-        pump: Pump = self._host
+        pump = _pump_of(self)
         # Rounding to nanoseconds must never show a timer a time before its own.
         now: float = pump.scheduler.timers.now() / SECOND
         return now if now > pump.latest_deadline else pump.latest_deadline
 
     def call_soon(self, callback: Callback, *args: Any, context: Any = None) -> Any:
-        pump: Pump = self._host
+        pump = _pump_of(self)
         if pump.is_debugging:
             return self._call_soon_in_debug_mode(callback, args, context)
         handle = Handle("call_soon", callback, args, _context_for(context))
@@ -100,7 +100,7 @@ class JsLoop(IoLoop):
         return super().call_soon_threadsafe(call, context=self._host.context)
 
     def call_later(self, delay: float, callback: Callback, *args: Any, context: Any = None) -> Any:
-        pump: Pump = self._host
+        pump = _pump_of(self)
         if not 0 <= delay <= LONGEST_DELAY:
             delay = LONGEST_DELAY if delay > 0 else 0
         now = pump.scheduler.timers.now()
@@ -109,7 +109,7 @@ class JsLoop(IoLoop):
         return _start_timer(pump, handle, now, due)
 
     def call_at(self, when: float, callback: Callback, *args: Any, context: Any = None) -> Any:
-        pump: Pump = self._host
+        pump = _pump_of(self)
         due = round((min(when, LONGEST_DELAY) if when > -LONGEST_DELAY else 0) * SECOND)
         handle = TimerHandle(callback, args, _context_for(context), when, pump)
         return _start_timer(pump, handle, pump.scheduler.timers.now(), due)
@@ -170,10 +170,12 @@ class JsLoop(IoLoop):
         context = copy_context() if context is None else context
         call = self._for_the_host("call_soon", callback, args, context)
         handle = self._host.bare.call_soon(call, context=self._host.context)
-        frames = handle._source_traceback
-        while frames and frames[-1].filename == __file__:
-            frames.pop()  # "created at" is the caller's line
+        drop_our_frames(handle._source_traceback)
         return handle
+
+
+def _pump_of(loop: JsLoop) -> Pump:
+    return loop._host
 
 
 def _context_for(given: Any) -> Any:

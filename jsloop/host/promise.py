@@ -29,7 +29,6 @@ from jsloop.kernel.combinators import All, AllSettled, First, Race, SettledResul
 from jsloop.kernel.errors import reason_of
 from jsloop.kernel.promises import (
     NEVER_THENABLE,
-    REJECTED,
     BasePromise,
     Deferred,
     Finally,
@@ -75,9 +74,7 @@ class Promise(BasePromise, Generic[T_co]):
     ) -> None:
         if not callable(executor):
             raise not_callable("Promise", executor)
-        promise: BasePromise = self
-        promise._open(current(), "Promise")
-        Deferred(promise).run(executor)
+        _execute(self, executor)
 
     # A handler with a parameter comes first and alone, or a lambda's would be taken for `Any`.
     @overload
@@ -155,9 +152,9 @@ class Promise(BasePromise, Generic[T_co]):
 
     @classmethod
     def reject(cls, reason: Any = None) -> Promise[Never]:
-        promise: BasePromise = _pending(cls, current(), "Promise.reject")
-        promise._settle(REJECTED, reason)
-        return promise  # type: ignore[return-value]
+        promise = _pending(cls, current(), "Promise.reject")
+        Deferred(promise).reject(reason)
+        return promise  # type: ignore[no-any-return]
 
     @classmethod
     def with_resolvers(cls) -> Resolvers[T_co]:
@@ -184,7 +181,7 @@ class Promise(BasePromise, Generic[T_co]):
         if not scheduler.in_node:  # Chromium returns a promise as it is; Node wraps it
             return cls.resolve(result)
         promise = _pending(cls, scheduler, "Promise.try_")
-        promise._resolve(result)
+        Deferred(promise).resolve(result)
         return promise  # type: ignore[no-any-return]
 
     @overload
@@ -246,6 +243,11 @@ def _pending(cls: Any, scheduler: Checkpoint, api: str) -> Any:
     return promise
 
 
+def _execute(promise: BasePromise, executor: Callback) -> None:
+    promise._open(current(), "Promise")
+    Deferred(promise).run(executor)
+
+
 def _leave_pending(resolve: object, reject: object) -> None:
     pass
 
@@ -284,7 +286,7 @@ def _of_future(scheduler: Scheduler, future: Any, api: str) -> BasePromise:
     promise: BasePromise | None = followers.get(id(future))
     if promise is None or promise._producer is not future:
         promise = followers[id(future)] = _pending(Promise, scheduler, api)
-        promise._resolve(future)
+        Deferred(promise).resolve(future)
     return promise
 
 

@@ -45,7 +45,7 @@ class Turn(Job):
     __slots__ = ("pump",)
 
     def __init__(self, pump: Pump) -> None:
-        Job.__init__(self, "turn", None, ())
+        self.prepare("turn", None, ())
         self.pump = pump
 
     def run(self) -> None:
@@ -61,6 +61,7 @@ class Pump:
     def __init__(self, loop: Any, bare: Any, host_queue: Sequence[object]) -> None:
         self.loop = loop
         self.bare = bare
+        self._call_soon, self._enter = bare.call_soon, self.enter
         self.host_queue = host_queue
         self.scheduler: Scheduler = None  # type: ignore[assignment]
         self.context = Context()  # the pump's, so that it retains nobody's variables
@@ -74,6 +75,7 @@ class Pump:
         self.async_calls: set[Any] = set()  # the tasks of async functions that asyncio may wake
         self.latest_deadline = 0.0  # `when` of the last asyncio timer that ran
         self._ready: deque[Job | None] = deque()
+        self._push, self._pop = self._ready.append, self._ready.popleft
         self._calls = 0  # that wait in the host's queue
         self._newest_call: object = None
         self._turn = Turn(self)
@@ -86,7 +88,7 @@ class Pump:
     def add(self, job: Job) -> None:
         """Run a job after all that is ready now."""
         self._call_after_the_rest()
-        self._ready.append(job)
+        self._push(job)
 
     def wake(self) -> None:
         if self._turn_is_queued:
@@ -166,24 +168,24 @@ class Pump:
 
     def _call_after_the_rest(self) -> None:
         if not self.host_queue or self.host_queue[-1] is not self._newest_call:
-            self._newest_call = self.bare.call_soon(self.enter, context=self.context)
+            self._newest_call = self._call_soon(self._enter, context=self.context)
             self._calls += 1
-            self._ready.append(None)
+            self._push(None)
 
     def _run_batches(self) -> None:
         ready = self._ready
         if ready and ready[0] is None:
-            ready.popleft()
+            self._pop()
             self._calls -= 1
         slice_end = perf_counter_ns() + LONGEST_SLICE
         while True:
             while ready and ready[0] is not None:
-                self.scheduler.run(ready.popleft())  # type: ignore[arg-type]
+                self.scheduler.run(self._pop())  # type: ignore[arg-type]
             self._plan()
             self._batches_in_a_row += 1
             if not self._may_skip_the_host() or perf_counter_ns() > slice_end:
                 return
-            ready.rotate(-1)  # run the next call's batch now, and leave that call to what follows
+            self._push(self._pop())  # run the next call's batch now, and leave it what follows
 
     def _may_skip_the_host(self) -> bool:
         """Whether the host would do nothing but call the pump again."""
@@ -199,17 +201,18 @@ class Pump:
         scheduler = self.scheduler
         if self._turn_is_queued:
             return
-        has_tasks = scheduler.has_tasks()
+        has_tasks = scheduler.has_tasks() or scheduler.has_idle_work()
         if not (has_tasks or self.is_busy() or self.is_stopping):
             self._rest()
             return
         self._polls_left = POLLS_TO_SETTLE
-        if scheduler.is_virtual:
+        if scheduler.is_virtual:  # no alarm rings for it
             scheduler.clock.note_busy_turn()
-        if has_tasks or scheduler.is_virtual or scheduler.immediates.jobs:
+            has_tasks = has_tasks or scheduler.next_due() <= scheduler.timers.now()
+        if has_tasks or scheduler.immediates.jobs:
             self.wake()
-        elif self.lifetime is not None and not self._calls:
-            self._call_after_the_rest()  # the host's next callback may be the program's last
+        elif not self._calls and (self.lifetime is not None or scheduler.is_virtual):
+            self._call_after_the_rest()  # the host's next callback may be the last before a rest
 
     def _rest(self) -> None:
         """Nothing is ready. End the program, or skip virtual time, or else let the host sleep."""

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVarTuple
 from jsloop.host.current import current
 from jsloop.kernel.browser_timers import DELAYED_TASK
 from jsloop.kernel.callbacks import Callback, not_callable
+from jsloop.kernel.checkpoint import running
 from jsloop.kernel.clock import Delay, milliseconds
 from jsloop.kernel.frames import FrameRequest
 from jsloop.kernel.idle import IdleDeadline, IdleRequest
@@ -114,7 +115,8 @@ def cancel_idle_callback(request: IdleRequest | None) -> None:
 def _scheduler_for(api: str, fn: object) -> Scheduler:
     if not callable(fn):
         raise not_callable(api, fn)
-    return current()
+    scheduler: Scheduler | None = running.scheduler
+    return current() if scheduler is None else scheduler
 
 
 def _start_timer(api: str, fn: Callback, delay: Any, args: tuple[Any, ...]) -> Timeout:

@@ -39,7 +39,7 @@ class Waiter(Reaction):
     __slots__ = ("_asyncio_future_blocking", "_loop", "has_yielded", "parked", "pump", "shown")
 
     def __init__(self, source: BasePromise, awaited: BasePromise, pump: Pump) -> None:
-        Reaction.__init__(self, "await", source, awaited)
+        self.link("await", source, awaited)
         self._asyncio_future_blocking = True
         self._loop = pump.loop
         self.pump = pump
@@ -95,7 +95,7 @@ class Waiter(Reaction):
         if self.callback is None:
             return False
         context, wake = self.context, self._take_wake()
-        Reaction.cancel(self)
+        self.discard()
         self.source._abandon(self)
         cancelled = self._loop.create_future()
         cancelled.cancel(msg)

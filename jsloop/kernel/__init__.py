@@ -49,7 +49,7 @@ from jsloop.kernel.jobs import Job, JobQueue
 from jsloop.kernel.modes import MODES, Mode, ModeName, find_mode
 from jsloop.kernel.origins import (
     Place,
-    calling_frame,
+    calling_code,
     definition_of,
     hide_our_frames,
     note_origin,
@@ -129,7 +129,7 @@ __all__ = [
     "UnsettledError",
     "arity",
     "as_exception",
-    "calling_frame",
+    "calling_code",
     "clear_timeout",
     "definition_of",
     "find_mode",

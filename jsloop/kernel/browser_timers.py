@@ -85,10 +85,10 @@ class BrowserTimers(Timers):
             self._enqueue(DueTimer(self, timer, False))
 
     def _run_list(self, members: TimerList, due: int, order: int, now: int) -> None:
-        if members.next is not members and members.next.due <= due:
+        if not members.is_empty() and members.next.due <= due:
             # Go on only while no other list, and no asyncio timer, is due sooner.
             limit = max(min(now, self.heap[0][0] - 1) if self.heap else now, due)
-            while members.next is not members and members.next.due <= limit:
+            while not members.is_empty() and members.next.due <= limit:
                 self._take_due(members.next)
         self._put_back(members, False)
 
@@ -121,7 +121,7 @@ class DueTimer(Job):
     __slots__ = ("due", "timer", "timers", "was_delayed")
 
     def __init__(self, timers: BrowserTimers, timer: Timeout, was_delayed: bool) -> None:
-        Job.__init__(self, timer.api, None, ())
+        self.prepare(timer.api, None, ())
         self.timers = timers
         self.timer = timer
         self.due = timer.due

@@ -7,6 +7,7 @@ import inspect
 import reprlib
 import sys
 from collections.abc import Callable, Coroutine
+from inspect import CO_VARARGS
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType
 from typing import Any, TypeAlias
 
@@ -42,7 +43,7 @@ def arity(callback: Callback) -> int:
         function, bound = function.__func__, 1
     if type(function) is FunctionType:
         code = function.__code__
-        if not code.co_flags & inspect.CO_VARARGS:
+        if not code.co_flags & CO_VARARGS:
             return code.co_argcount - bound
         if not hasattr(function, "__wrapped__"):
             return ANY_NUMBER
@@ -57,7 +58,7 @@ def arity(callback: Callback) -> int:
         return _builtin_arities[key] - bound
     if hasattr(type(function), "__code__") and not isinstance(function, type):  # compiled by Cython
         code = function.__code__
-        return ANY_NUMBER if code.co_flags & inspect.CO_VARARGS else code.co_argcount - bound
+        return ANY_NUMBER if code.co_flags & CO_VARARGS else code.co_argcount - bound
     if isinstance(function, type):
         return _class_arity(function) - bound
     if type(type(function).__call__) is FunctionType and not hasattr(function, "__wrapped__"):
@@ -79,10 +80,6 @@ def _declared_arity(callback: Callback) -> int:
 
 
 _class_arity = functools.lru_cache(maxsize=256)(_declared_arity)
-
-
-def let_threads_run() -> None:
-    """Python hands over the GIL on entering a function that is not compiled, as this one is."""
 
 
 def identity_of(listener: object) -> object:

@@ -9,9 +9,9 @@ from contextlib import suppress
 from contextvars import Context, ContextVar, copy_context
 from typing import Any
 
-from jsloop.kernel.callbacks import Callback, arity, let_threads_run
+from jsloop.kernel.callbacks import Callback, arity
 from jsloop.kernel.errors import STOPS
-from jsloop.kernel.host import Host
+from jsloop.kernel.host import Host, let_threads_run
 from jsloop.kernel.jobs import Job, JobQueue
 from jsloop.kernel.origins import calling_code
 
@@ -65,16 +65,19 @@ class Checkpoint:
 
     def announce(self, job: Job) -> None:
         """Take on a job that the program asks for now, and that brings its own context."""
-        self.adopt(job)
+        job.scheduler = self
         if self.hooks is not None:
+            job.task = self.host.task_of(job)
             self.hooks.job_scheduled(job)
 
     def schedule(self, job: Job) -> None:
         """As `announce`, for a callback of JavaScript's, which gets a copy of this context."""
+        job.scheduler = self
         job.context = copy_context() or None
         if self.notes_origins:
             job.origin = calling_code()
-        self.announce(job)
+        if self.hooks is not None:
+            self.announce(job)
 
     def schedule_task(self, job: Job, priority: object = None) -> None:
         """As `schedule`, for a job that starts a task and so inherits no priority."""
@@ -96,7 +99,7 @@ class Checkpoint:
         return job
 
     def enqueue(self, job: Job, queue: JobQueue) -> None:
-        queue.jobs.append(job)
+        queue.push(job)
         if self.hooks is not None:
             self.hooks.job_queued(job.subject(), queue.name, None)
 
@@ -129,7 +132,7 @@ class Checkpoint:
     def run_batch(self, queue: JobQueue) -> None:
         """Run the tasks that are queued now. Those that they add wait for the next turn."""
         for _ in range(len(queue.jobs)):
-            self.run(queue.jobs.popleft())
+            self.run(queue.pop())
 
     def checkpoint(self) -> None:
         """Run all ticks, then all microtasks, until both are empty; then report rejections."""
@@ -144,8 +147,7 @@ class Checkpoint:
                 return
 
     def drain(self, queue: JobQueue) -> None:
-        jobs = queue.jobs
         while True:  # Python 3.11 does not optimise a `while jobs:` in a function's first calls
-            if not jobs:
+            if not queue.jobs:
                 return
-            self.call(jobs.popleft())
+            self.call(queue.pop())

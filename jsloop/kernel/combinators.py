@@ -69,8 +69,8 @@ class Combinator:
         result._producer = promises = []
         try:
             for value in values:
-                promise: BasePromise = value if type(value) is type(result) else result._wrap(value)
-                reaction = Input(self, promise)
+                promise = value if type(value) is type(result) else result._wrap(value)
+                reaction = Input(self.api, promise, result, self)
                 result._scheduler.adopt(reaction)
                 promises.append(promise)
                 self.inputs.append(reaction)
@@ -108,8 +108,10 @@ class Combinator:
 class Input(Reaction):
     __slots__ = ("combinator",)
 
-    def __init__(self, combinator: Combinator, source: BasePromise) -> None:
-        Reaction.__init__(self, combinator.api, source, combinator.result)
+    def __init__(
+        self, api: str, source: BasePromise, result: BasePromise, combinator: Combinator
+    ) -> None:
+        self.link(api, source, result)
         self.combinator = combinator
 
     def run(self) -> None:
@@ -153,11 +155,7 @@ class Race(Combinator):
 
 
 def _values(promises: list[BasePromise]) -> list[Any]:
-    promise: BasePromise
-    values = []
-    for promise in promises:
-        values.append(promise._value)
-    return values
+    return [promise._value for promise in promises]
 
 
 def _outcome(promise: BasePromise) -> SettledResult[Any]:

@@ -22,11 +22,11 @@ class FrameRequest(Job):
     __slots__ = ("frames",)
 
     def __init__(self, callback: Callback, frames: Frames) -> None:
-        Job.__init__(self, "request_animation_frame", callback, ())
+        self.prepare("request_animation_frame", callback, ())
         self.frames = frames
 
     def cancel(self) -> None:
-        Job.cancel(self)
+        self.discard()
         self.frames.withdraw(self)
 
 

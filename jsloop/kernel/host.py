@@ -32,3 +32,7 @@ class Host(Protocol):
 
     def has_new_tasks(self) -> bool:
         """Whether any task has yet to take its first step."""
+
+
+def let_threads_run() -> None:
+    """Python hands over the GIL on entering a function that is not compiled, as this one is."""

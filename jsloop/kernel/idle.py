@@ -42,13 +42,13 @@ class IdleRequest(Job):
     __slots__ = ("idle", "period", "timeout")
 
     def __init__(self, callback: Callback, idle: IdleCallbacks, period: int) -> None:
-        Job.__init__(self, "request_idle_callback", callback, ())
+        self.prepare("request_idle_callback", callback, ())
         self.idle = idle
         self.period = period  # the first idle period that may run it
         self.timeout: Timeout | None = None
 
     def cancel(self) -> None:
-        Job.cancel(self)
+        self.discard()
         self.idle.withdraw(self)
 
 
@@ -76,7 +76,7 @@ class IdleCallbacks:
         """When an idle callback may next run, if the loop has nothing else to do."""
         if not self.requests:
             return NEVER
-        return 0 if next(iter(self.requests)).period <= self._period else self._period_end
+        return 0 if self._oldest().period <= self._period else self._period_end
 
     def run_next(self) -> None:
         now = self._scheduler.clock.now()
@@ -85,8 +85,7 @@ class IdleCallbacks:
         if now >= self._period_end:
             self._period += 1
             self._period_end = min(now + LONGEST_PERIOD, self._scheduler.frames.due)
-        request = next(iter(self.requests))
-        self._scheduler.run(self._take(request, self._period_end, False))
+        self._scheduler.run(self._take(self._oldest(), self._period_end, False))
         if not self.requests:
             self.end_period()
 
@@ -96,6 +95,9 @@ class IdleCallbacks:
 
     def end_period(self) -> None:
         self._period_end = 0
+
+    def _oldest(self) -> IdleRequest:
+        return next(iter(self.requests))
 
     def _take(self, request: IdleRequest, end: int, did_timeout: bool) -> IdleRequest:
         assert request.callback is not None

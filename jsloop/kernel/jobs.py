@@ -5,22 +5,30 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 from contextvars import Context
+from operator import attrgetter
 from types import CodeType, CoroutineType
 from typing import Any
 
 from jsloop.kernel.callbacks import Callback
 from jsloop.kernel.origins import Place, note_origin, place_at
 
+_run_in = Context.run
+_is_referenced = attrgetter("referenced")
+
 
 class Job:
-    """`api` is the name of the function that made it. Subclasses say what else running it means."""
+    """`api` is the name of the function that made it."""
 
     __slots__ = (
-        "api", "args", "callback", "context", "has_started", "is_cancelled", "order", "origin", "referenced",
-        "scheduler", "task",
+        "api", "args", "callback", "context", "has_started", "is_cancelled", "order", "origin",
+        "referenced", "scheduler", "task",
     )  # fmt: skip
 
     def __init__(self, api: str, callback: Callback | None, args: tuple[Any, ...]) -> None:
+        self.prepare(api, callback, args)
+
+    def prepare(self, api: str, callback: Callback | None, args: tuple[Any, ...]) -> None:
+        """Subclasses call this, which compiles to much less than a call of `__init__`."""
         self.api = api
         self.callback = callback
         self.args = args
@@ -43,6 +51,10 @@ class Job:
         self.scheduler.process.report(error, self.context)
 
     def cancel(self) -> None:
+        self.discard()
+
+    def discard(self) -> None:
+        """What cancelling means for any job: its queue will pass it over."""
         if not self.is_cancelled:
             self.is_cancelled = True
             self.callback = self.context = None
@@ -52,8 +64,10 @@ class Job:
 
     def invoke(self, callback: Any, args: tuple[Any, ...]) -> Any:
         """Call a function in this job's context. An async one starts, and gives its promise."""
-        context = self.get_context()
-        result = context.run(callback, *args) if args else context.run(callback)
+        context = self.context
+        if context is None:
+            context = self.context = Context()
+        result = _run_in(context, callback, *args) if args else _run_in(context, callback)
         if type(result) is CoroutineType:
             return self.scheduler.host.start_coroutine(result, context, self)
         return result
@@ -80,11 +94,18 @@ class Job:
 class JobQueue:
     """First in, first out. The hooks know it by its name."""
 
-    __slots__ = ("jobs", "name")
+    __slots__ = ("jobs", "name", "pop", "push")
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.jobs: deque[Job] = deque()
+        self.push = self.jobs.append  # kept, as compiled code would look them up for each job
+        self.pop = self.jobs.popleft
+
+    def has_referenced(self) -> bool:
+        """Whether any of its jobs, of which there is one at least, keeps the program alive."""
+        first: Job = self.jobs[0]
+        return first.referenced or any(map(_is_referenced, self.jobs))
 
     def __iter__(self) -> Iterator[Job]:
         return iter(self.jobs)

@@ -18,8 +18,10 @@ LONGEST_FRAME_DELAY = 100 * MILLISECOND
 
 def node_turn(scheduler: Scheduler) -> None:
     """From one poll for I/O, which is the host's, to the next."""
-    scheduler.run_batch(scheduler.arrivals)  # 1. poll: finished I/O and messages
-    scheduler.run_batch(scheduler.immediates)  # 2. check
+    if scheduler.arrivals.jobs:
+        scheduler.run_batch(scheduler.arrivals)  # 1. poll: finished I/O and messages
+    if scheduler.immediates.jobs:
+        scheduler.run_batch(scheduler.immediates)  # 2. check
     if scheduler.closings.jobs:
         scheduler.closings.jobs.reverse()  # libuv keeps them on a stack
         scheduler.run_batch(scheduler.closings)  # 3. close

@@ -6,6 +6,7 @@ import linecache
 import os
 import site
 import sys
+from sys import _getframe
 from types import CodeType, FrameType, TracebackType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -17,6 +18,7 @@ Owner: TypeAlias = Literal["user", "library", "standard", "loop", "jsloop"]
 _LOOP_PACKAGES = ("asyncio", "uvloop", "selectors")
 _STANDARD_FOLDERS = (os.path.dirname(os.__file__) + os.sep, "<frozen")
 _LIBRARY_FOLDERS = tuple(each + os.sep for each in site.getsitepackages() if each != sys.prefix)
+_MACHINERY = frozenset({"jsloop", "loop"})
 _owners: dict[str, Owner] = {}  # by file
 
 
@@ -53,18 +55,18 @@ def _find_owner(file: str, module: str) -> Owner:
     return "standard" if file.startswith(_STANDARD_FOLDERS) else "user"
 
 
-def calling_frame() -> FrameType:
-    """The nearest frame that is neither jsloop's nor the loop's."""
-    frame = sys._getframe()
-    while owner_of(frame) in ("jsloop", "loop") and frame.f_back is not None:
-        frame = frame.f_back
-    return frame
-
-
 def calling_code() -> tuple[CodeType, int]:
-    """A line number is costly and rarely wanted, so `place_at` works it out from these later."""
-    frame = calling_frame()
-    return frame.f_code, frame.f_lasti
+    """Where the nearest frame is that is neither jsloop's nor the loop's, for `place_at`.
+
+    A line number is costly and rarely wanted, so that is worked out later.
+    """
+    frame = _getframe()
+    while True:
+        code = frame.f_code
+        owner = _owners.get(code.co_filename) or owner_of(frame)
+        if owner not in _MACHINERY or frame.f_back is None:
+            return code, frame.f_lasti
+        frame = frame.f_back
 
 
 def place_at(code: CodeType, offset: int) -> Place:

@@ -154,7 +154,10 @@ class Reaction(Job):
     __slots__ = ("promise", "source")
 
     def __init__(self, api: str, source: BasePromise, promise: Any) -> None:
-        Job.__init__(self, api, None, ())
+        self.link(api, source, promise)
+
+    def link(self, api: str, source: BasePromise, promise: Any) -> None:
+        self.prepare(api, None, ())
         self.source = source
         self.promise: BasePromise = promise
 
@@ -163,7 +166,7 @@ class Reaction(Job):
 
     def fail(self, error: BaseException) -> None:
         note_origin(error, self.api, self.place)
-        self.get_context().run(self.promise._settle, REJECTED, reason_of(error))
+        self.get_context().run(Deferred(self.promise).reject, reason_of(error))
 
 
 class Then(Reaction):
@@ -174,7 +177,7 @@ class Then(Reaction):
     def __init__(
         self, source: BasePromise, promise: BasePromise, on_fulfilled: Any, on_rejected: Any
     ) -> None:
-        Reaction.__init__(self, "catch" if on_fulfilled is None else "then", source, promise)
+        self.link("catch" if on_fulfilled is None else "then", source, promise)
         self.callback = on_fulfilled
         self.on_rejected = on_rejected
 
@@ -194,7 +197,7 @@ class Then(Reaction):
         if type(result) in NEVER_THENABLE:
             self.promise._settle(FULFILLED, result)
         else:  # a thenable or a coroutine goes on in the handler's context
-            self.get_context().run(self.promise._resolve, result)
+            self.get_context().run(Deferred(self.promise).resolve, result)
 
 
 class Finally(Reaction):
@@ -216,7 +219,7 @@ class AfterFinally(Reaction):
     __slots__ = ("held_back",)
 
     def __init__(self, source: BasePromise, promise: BasePromise, held_back: BasePromise) -> None:
-        Reaction.__init__(self, "after finally_", source, promise)
+        self.link("after finally_", source, promise)
         self.held_back = held_back
 
     def run(self) -> None:
@@ -241,7 +244,7 @@ class Relay(Reaction):
     __slots__ = ("reaction",)
 
     def __init__(self, source: BasePromise, reaction: Reaction) -> None:
-        Reaction.__init__(self, "relay", source, None)
+        self.link("relay", source, None)
         self.reaction = reaction
 
     def start(self) -> None:
@@ -313,7 +316,7 @@ class ThenableCall(Job):
     __slots__ = ("deferred",)
 
     def __init__(self, then: Callback, deferred: Deferred) -> None:
-        Job.__init__(self, "thenable", then, ())
+        self.prepare("thenable", then, ())
         self.deferred = deferred
 
     def run(self) -> None:

@@ -26,6 +26,7 @@ class Scheduler(Checkpoint):
     def __init__(self, host: Host, mode: Mode, clock: Clock) -> None:
         Checkpoint.__init__(self, host)
         self.mode = mode
+        self.turn = mode.turn
         self.in_node = mode.name == "node"
         self.process: ProcessEvents = ProcessEvents(self)
 
@@ -82,24 +83,23 @@ class Scheduler(Checkpoint):
             self.is_first_turn = False
             self.timers.run_due()
         elif self.hooks is None:
-            self.mode.turn(self)
+            self.turn(self)
         else:
             self.hooks.turn_started()
-            self.mode.turn(self)
+            self.turn(self)
             self.hooks.turn_ended()
 
     def has_tasks(self) -> bool:
         """Whether a turn has something to run at once."""
         if self.tasks.count:
             return True
-        phase: JobQueue
-        job: Job
-        for phase in self.phases:
-            if phase.jobs:
-                for job in phase.jobs:
-                    if job.referenced:
-                        return True
+        for phase in self.phases:  # noqa: SIM110 - a generator would not be compiled away
+            if phase.jobs and phase.has_referenced():
+                return True
         return False
+
+    def has_idle_work(self) -> bool:
+        return bool(self.idle.requests) and self.idle.next_due() == 0
 
     def has_deadlines(self) -> bool:
         """Whether a timer, a frame or an idle callback keeps the program alive."""

@@ -32,8 +32,7 @@ class Link(Job):
 
     __slots__ = ("due", "next", "previous")
 
-    def __init__(self, api: str, callback: Callback | None, args: tuple[Any, ...]) -> None:
-        Job.__init__(self, api, callback, args)
+    def unlink(self) -> None:
         self.due: Any = None  # a timer has none unless it is waiting to run
         self.next: Any = None  # None outside a list
         self.previous: Any = None
@@ -45,11 +44,14 @@ class TimerList(Link):
     __slots__ = ("key",)
 
     def __init__(self, key: object, due: int, order: int) -> None:
-        Link.__init__(self, "", None, ())
+        self.prepare("", None, ())
         self.next = self.previous = self
         self.key = key
         self.due = due
         self.order = order
+
+    def is_empty(self) -> bool:
+        return self.next is self
 
     def __iter__(self) -> Iterator[Timeout]:
         timer = self.next
@@ -66,7 +68,8 @@ class Timeout(Link):
     def __init__(
         self, api: str, callback: Callback, args: tuple[Any, ...], delay: Any, timers: Timers
     ) -> None:
-        Link.__init__(self, api, callback, args)
+        self.prepare(api, callback, args)
+        self.unlink()
         self.delay = delay  # milliseconds
         self.timers = timers
         self.repeats = api == "set_interval"
@@ -105,7 +108,7 @@ class Timeout(Link):
     def cancel(self) -> None:
         """The same as `clear_timeout(timer)`."""
         self.disarm()
-        Job.cancel(self)
+        self.discard()
 
     def __int__(self) -> int:
         """An id that `clear_timeout` takes in place of the handle."""
@@ -121,12 +124,11 @@ class Timeout(Link):
         return f"<{kind} {name_of(self.callback)} {self.delay:g} ms>"
 
     def disarm(self) -> None:
-        self.due = None
         if self.next is not None:
             self.next.previous = self.previous
             self.previous.next = self.next
-            self.next = self.previous = None
             self.timers.referenced -= self.referenced
+        self.unlink()
 
     def _set_referenced(self, referenced: bool) -> Self:
         if self.next is not None:
@@ -189,7 +191,7 @@ class Timers:
         while self.heap:
             due, _, order, source = self.heap[0]
             if isinstance(source, TimerList):
-                if source.next is source or self._is_stale(source, due, order):
+                if self._is_stale(source, due, order):
                     heappop(self.heap)
                     self._put_back(source, order != source.order)
                     continue
@@ -260,12 +262,12 @@ class Timers:
 
     def _arm(self, timer: Timeout, key: object, due: int) -> None:
         members = self._lists.get(key)
-        if members is None or (members.next is members and due < members.due):
+        if members is None or (members.is_empty() and due < members.due):
             members = self._lists[key] = TimerList(key, due, self._next_order())
             self._append(members, timer, due)
             self._push((due, self.now(), members.order, members))
             return
-        if members.next is members:  # its entry is still in the heap, and is corrected later
+        if members.is_empty():  # its entry is still in the heap, and is corrected later
             members.due = due
             members.order = self._next_order()
         self._append(members, timer, due)
@@ -292,7 +294,7 @@ class Timers:
             return
         scheduler = self.scheduler
         try:
-            while members.next is not members and members.next.due <= now:
+            while not members.is_empty() and members.next.due <= now:
                 timer: Timeout = members.next
                 # Node picks a timer before the last one's microtasks: they can only clear it.
                 scheduler.checkpoint()
@@ -323,10 +325,12 @@ class Timers:
 
     def _is_stale(self, members: TimerList, due: int, order: int) -> bool:
         # Node wakes for a cleared first timer and looks again; a virtual clock must not stop there.
-        return order != members.order or (self._is_virtual and members.next.due != due)
+        if members.is_empty() or order != members.order:
+            return True
+        return bool(self._is_virtual and members.next.due != due)
 
     def _put_back(self, members: TimerList, keeps_place: bool) -> None:
-        if members.next is members:
+        if members.is_empty():
             self._forget(members)
             return
         if not keeps_place:
@@ -351,7 +355,7 @@ class Timers:
         live = []
         for entry in self.heap:
             source = entry[3]
-            if isinstance(source, TimerList) and source.next is source:
+            if isinstance(source, TimerList) and source.is_empty():
                 self._forget(source)
             elif not source.is_cancelled:
                 live.append(entry)

@@ -246,7 +246,7 @@ class _ListenerCall(Job):
     __slots__ = ()
 
     def __init__(self, scheduler: Scheduler, event: Event, listener: _Listener, args: Any) -> None:
-        Job.__init__(self, f"{event.type} listener", listener.callback, args)
+        self.prepare(f"{event.type} listener", listener.callback, args)
         self.context = listener.context.copy() or None
         scheduler.adopt(self)
 

@@ -91,7 +91,7 @@ class PostedTask(Job):
     def __init__(
         self, api: str, fn: Callback, deferred: Deferred, signal: AbortSignal | None
     ) -> None:
-        Job.__init__(self, api, fn, ())
+        self.prepare(api, fn, ())
         self.deferred = deferred
         self.signal = signal
         self.timer: Timeout | None = None

@@ -66,7 +66,7 @@ class VirtualClock(Clock):
         if not isinstance(auto, bool):
             raise TypeError(f"auto must be True or False, not {auto!r}; the time starts at 0")
         self.auto = auto
-        self.now = lambda: self._time
+        self.now = self._now
         self._time = 0  # nanoseconds
         self._patience = nanoseconds(patience) / SECOND
         self._scheduler: Scheduler = None  # type: ignore[assignment]
@@ -187,6 +187,9 @@ class VirtualClock(Clock):
                 self._time += CREEP_PER_TURN
         elif turns % SPINS_BEFORE_STALL == 0 and self._scheduler.next_due() != NEVER:
             self._halt()
+
+    def _now(self) -> int:
+        return self._time
 
     def _halt(self) -> None:
         self._scheduler.loop.stop()  # uvloop takes another turn, and must not fail in that too

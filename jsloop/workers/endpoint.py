@@ -42,7 +42,7 @@ class _ListenerCall(Job):
     __slots__ = ("_through",)
 
     def __init__(self, api: str, listener: Callback, args: Any, through: Callback) -> None:
-        Job.__init__(self, api, listener, args)
+        self.prepare(api, listener, args)
         self._through = through
 
     def run(self) -> None:

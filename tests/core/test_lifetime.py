@@ -239,8 +239,7 @@ def test_active_resources_says_what_and_where(run):
 def test_an_idle_loop_does_not_turn(run, mode):
     async def main():
         scheduler, turns = jsloop.host.current(), []
-        turn = scheduler.mode.turn
-        scheduler.mode = scheduler.mode._replace(turn=lambda s: (turns.append(1), turn(s)))
+        scheduler.turn = lambda _: (turns.append(1), scheduler.mode.turn(scheduler))
         await jsloop.sleep(100)
         await asyncio.sleep(0.1)
         return len(turns)

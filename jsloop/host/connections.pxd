@@ -1,0 +1,1 @@
+cdef bint _is_paused_pipe(transport)
