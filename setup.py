@@ -33,7 +33,7 @@ def extensions():
         return []
     from Cython.Build import cythonize
 
-    flags = [] if sys.platform == "win32" else ["-O2", "-g0"]
+    flags = [] if sys.platform == "win32" else ["-O2", "-g0", "-w"]
     modules = [
         Extension(
             ".".join(path.with_suffix("").parts),

@@ -3,14 +3,16 @@
 import ast
 import graphlib
 import importlib.resources
+import os
 import re
 from pathlib import Path
 
 import pytest
 
 import jsloop
+from jsloop.kernel import IS_COMPILED
 
-from support import python, write_script
+from support import cli, python, write_script
 
 PACKAGE = Path(jsloop.__file__).parent
 
@@ -29,11 +31,18 @@ def test_importing_jsloop_loads_no_library_and_gives_no_warning():
 import asyncio, sys
 before = set(sys.modules)
 import jsloop
-print({name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+loaded = {name.partition(".")[0] for name in set(sys.modules) - before if "cython" not in name}
+print(loaded - sys.stdlib_module_names)
 from jsloop import *
 """
     result = python("-c", source)
     assert (result.stdout, result.stderr) == ("{'jsloop'}\n", "")
+
+
+def test_the_version_says_which_build_is_in_use():
+    build = "compiled" if IS_COMPILED else "pure Python"
+    assert cli("--version").stdout == f"jsloop {jsloop.__version__} ({build})\n"
+    assert os.environ.get("JSLOOP_EXPECTED_BUILD", build) == build
 
 
 def test_without_uvloop_the_default_is_the_standard_loop(tmp_path):

@@ -1,4 +1,4 @@
-"""Browser tasks, events, frames, fetch, and an aiohttp server on our loop."""
+"""Browser tasks, events, frames, fetch, and HTTP servers on our loop."""
 
 import asyncio
 import statistics
@@ -150,18 +150,22 @@ def fetch_rows(work, *job):
         yield Row(f"`fetch`, {work}, against {name}", "µs", ours, peers, target, rounds=5)
 
 
-def server_rows(on_uvloop):
+def server_rows(framework):
     loads = {
         "32 connections": (32, 6400),
         "one connection": (1, 2000),
         "a connection per request": (32, 1280, False),
     }
-    with server_on("node") as ours, server_on("asyncio") as on_asyncio:
+    with (
+        server_on("node", framework) as ours,
+        server_on("uvloop", framework) as on_uvloop,
+        server_on("asyncio", framework) as on_asyncio,
+    ):
         for work, load in loads.items():
             peers = {"uvloop": partial(cpu_per_request, on_uvloop, *load)}
             others = {"asyncio": partial(cpu_per_request, on_asyncio, *load)}
             measure = partial(cpu_per_request, ours, *load)
-            yield Row(f"aiohttp server, {work}", "µs", measure, peers, 0.9, others, rounds=5)
+            yield Row(f"{framework} server, {work}", "µs", measure, peers, 0.95, others, rounds=5)
 
 
 def rows():
@@ -174,4 +178,5 @@ def rows():
         yield from fetch_rows("one at a time", f"{url}/small", 1, 600)
         yield from fetch_rows("20 at a time", f"{url}/small", 20, 600)
         yield from fetch_rows("4 MB", f"{url}/large", 1, 20)
-        yield from server_rows(url)
+    yield from server_rows("aiohttp")
+    yield from server_rows("uvicorn")

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 import jsloop
+from jsloop.kernel import IS_COMPILED
 from jsloop.program.script import UsageError
 
 # Each has a module of its name here, with `add_arguments(parser)` and `execute(options)`.
@@ -22,7 +23,8 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="jsloop", description=jsloop.__doc__)
-    parser.add_argument("--version", action="version", version=f"jsloop {jsloop.__version__}")
+    version = f"jsloop {jsloop.__version__} ({'compiled' if IS_COMPILED else 'pure Python'})"
+    parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)

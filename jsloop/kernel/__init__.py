@@ -45,7 +45,7 @@ from jsloop.kernel.frames import FrameRequest
 from jsloop.kernel.holds import Hold, in_background
 from jsloop.kernel.hooks import Hooks
 from jsloop.kernel.idle import IdleDeadline, IdleRequest
-from jsloop.kernel.jobs import Job, JobQueue
+from jsloop.kernel.jobs import IS_COMPILED, Job, JobQueue
 from jsloop.kernel.modes import MODES, Mode, ModeName, find_mode
 from jsloop.kernel.origins import (
     Place,
@@ -80,6 +80,7 @@ __all__ = [
     "DELAYED_TASK",
     "FULFILLED",
     "HANDLER_FAILED",
+    "IS_COMPILED",
     "LONGEST_DELAY_MS",
     "MILLISECOND",
     "MODES",

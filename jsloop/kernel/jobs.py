@@ -12,6 +12,8 @@ from typing import Any
 from jsloop.kernel.callbacks import Callback
 from jsloop.kernel.origins import Place, note_origin, place_at
 
+IS_COMPILED = not __file__.endswith(".py")
+
 _run_in = Context.run
 _is_referenced = attrgetter("referenced")
 

@@ -5,7 +5,7 @@ import pytest
 import jsloop
 from differential import corpus
 from differential.ours import order_of
-from jsloop.kernel import Checkpoint, Timeout, browser_timers, modes, tasks
+from jsloop.kernel import IS_COMPILED, Checkpoint, Timeout, browser_timers, modes, tasks
 
 RECORDED = corpus.load(corpus.RECORDED)
 
@@ -66,6 +66,9 @@ BREAKAGES = {
 
 @pytest.mark.parametrize("breakage", BREAKAGES)
 def test_a_recorded_program_catches(breakage, monkeypatch):
+    target = BREAKAGES[breakage][0]
+    if IS_COMPILED and target in (Checkpoint, Timeout, tasks.TaskQueues):
+        pytest.skip("only the pure build's classes can be changed")
     monkeypatch.setattr(*BREAKAGES[breakage])
     caught_by = next((case for case in RECORDED if order_of(case.program) != case.order), None)
     assert caught_by is not None

@@ -354,11 +354,11 @@ def test_an_abort_cancels_what_an_executor_has_not_begun(with_pool, log):
         controller = AbortController()
         calls = [pool.run(fn, 60, signal=controller.signal) for fn in (release.wait, log)]
         controller.abort("enough")
+        release.set()
         return [each.reason for each in await Promise.all_settled(calls)]
 
     with ThreadPoolExecutor(1) as executor:
         assert with_pool(main, executor=executor) == ["enough"] * 2
-        release.set()
     assert log == []
 
 

@@ -20,7 +20,8 @@ from jsloop.teach.course.runs import run_lesson
 from jsloop.teach.trace.render.highlight import highlighted_lines
 
 FILES = Path(__file__).with_name("site_files")
-ASSETS = (FILES.parent.parent / "viewer" / "theme.css", FILES / "site.css", FILES / "quiz.js")
+THEME = FILES.parent.parent / "trace" / "render" / "viewer" / "theme.css"
+ASSETS = (THEME, FILES / "site.css", FILES / "quiz.js")
 SIGNATURE = '<meta name="generator" content="jsloop learn">'
 PICTURES = {".avif", ".gif", ".jpeg", ".jpg", ".png", ".svg", ".webp"}
 

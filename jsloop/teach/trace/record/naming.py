@@ -41,6 +41,8 @@ summary = _Summary().repr
 def describe(job: Job, callback: Any, call: Call | None, sources: Sources) -> Work:
     """A job that is being scheduled now, by the name that the user would know it by."""
     api = "then" if job.api == "finally_" else job.api
+    if api == DELAYED_TASK:
+        return Work(api, api, is_plumbing=True)
     if stepped_task(callback) is not None:
         frame = _paused_frame(job.task, sources)
         paused = sources.name(frame.f_code) if frame else "asyncio task"
@@ -52,8 +54,8 @@ def describe(job: Job, callback: Any, call: Call | None, sources: Sources) -> Wo
     if name is None and via is not None and via.rpartition(".")[2] != api.rpartition(".")[2]:
         # A library's function schedules something of its own, as `sleep` does a timer.
         is_wait = api == "call_later" and via.startswith("asyncio.")
-        is_plumbing = api == DELAYED_TASK or (api in ASYNCIO_APIS and not is_wait)
-        return Work(api, via.removeprefix("Promise."), is_plumbing=is_plumbing)
+        is_plumbing = api in ASYNCIO_APIS and not is_wait
+        return Work(api, via, is_plumbing=is_plumbing)
     is_plumbing = not (name or via or api in ("then", "thenable"))
     name = "yield_" if api == "yield_" else name or callback_name(callback, sources)
     work = Work(api, name, is_plumbing=is_plumbing)

@@ -154,7 +154,7 @@ class Recorder(Hooks):
                 work = newest  # it waits for as long as that timer does
             self._queued.add(work)
             spot = Spot(queue)
-            if isinstance(job, Reaction):
+            if isinstance(job, Reaction) and job.api != "follow":
                 if isinstance(job, Then):
                     promises.name_handler(work, job, self.sources)
                 label = self._promises.label_of(job.source)
@@ -236,6 +236,8 @@ class Recorder(Hooks):
         ):
             # It is what the running job was queued for, and gives that its name.
             work.api, work.name, work.is_plumbing = job.api, name, False
+        elif work and work.is_plumbing and job.api == f"process {work.api}":  # a browser's task
+            work.name, work.is_plumbing = name, False
         else:
             work = Work(job.api, name)
         self._works[job] = work

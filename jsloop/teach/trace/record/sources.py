@@ -29,7 +29,7 @@ _Node = ast.Lambda | ast.While | ast.For | _Comprehension
 _IMPORTS_SLEEP = re.compile(r"from time import .*\bsleep\b")
 _RUN = Program.run.__code__
 # These have no frames when they are compiled, so their frames never count.
-_CORE = ("jsloop.kernel.", "jsloop.host.")
+_CORE = ("jsloop.kernel.", "jsloop.host.", "jsloop.platform.events", "jsloop.platform.priorities")
 
 
 class Call(NamedTuple):
