@@ -10,7 +10,7 @@ from contextvars import Context
 from typing import Any
 
 from jsloop.host.pump import Pump
-from jsloop.kernel.callbacks import Callback, name_of
+from jsloop.kernel.callbacks import Callback
 from jsloop.kernel.jobs import Job
 from jsloop.kernel.origins import definition_of, hide_our_frames
 
@@ -53,7 +53,8 @@ class Handle(Job):
     def __repr__(self) -> str:
         if self.is_cancelled:
             return f"<{self.__class__.__name__} cancelled>"
-        call = f"{name_of(self.callback)}({', '.join(map(reprlib.repr, self.args))})"
+        name = getattr(self.callback, "__qualname__", None) or repr(self.callback)
+        call = f"{name}({', '.join(map(reprlib.repr, self.args))})"
         place = definition_of(self.callback)
         return f"<{self.__class__.__name__} {call}{f' at {place}' if place else ''}>"
 

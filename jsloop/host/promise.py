@@ -22,7 +22,7 @@ from typing import (
 )
 
 from jsloop.host.current import current
-from jsloop.host.waiter import waiter_for
+from jsloop.host.waiter import awaiting
 from jsloop.kernel.callbacks import Callback, not_callable, require_callable
 from jsloop.kernel.checkpoint import Checkpoint
 from jsloop.kernel.combinators import All, AllSettled, First, Race, SettledResult
@@ -120,7 +120,7 @@ class Promise(BasePromise, Generic[T_co]):
         return _chain(reaction, scheduler)
 
     def __await__(self) -> Generator[Any, None, T_co]:
-        return waiter_for(self, Promise)  # type: ignore[no-any-return]
+        return awaiting(self, Promise)
 
     def __repr__(self) -> str:
         state, value = outcome_of(self)

@@ -8,11 +8,12 @@ cdef class Waiter(Reaction):
     cdef public object _asyncio_future_blocking, _loop
     cdef object parked, shown
     cdef Pump pump
-    cdef bint has_yielded
 
     cpdef run(self)
     cdef _park(self, task)
     cdef _take_wake(self)
 
-@cython.locals(scheduler=Scheduler, pump=Pump, resumed=Waiter)
-cpdef waiter_for(awaited, native)
+@cython.locals(scheduler=Scheduler)
+cdef Pump _current_pump()
+@cython.locals(waiter=Waiter)
+cdef Waiter _resumed_by(BasePromise promise, Pump pump)

@@ -7,6 +7,7 @@ not through `call_soon`, and cancelling it leaves the promise alone.
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Generator
 from types import SimpleNamespace
 from typing import Any
 
@@ -24,56 +25,48 @@ _DONE.set_result(None)
 _SHOWS_AWAITS = hasattr(asyncio, "future_add_to_awaited_by")
 
 
-def waiter_for(awaited: BasePromise, native: Any) -> Any:
+def awaiting(awaited: BasePromise, native: Any) -> Generator[Any, None, Any]:
+    """`anext(it, default)` calls `__await__` anew at each step, so this may start half way."""
+    pump = _current_pump()
+    waiter = _resumed_by(awaited, pump)
+    if waiter is None:
+        waiter = Waiter(
+            awaited if type(awaited) is native else native.resolve(awaited), awaited, pump
+        )
+        yield waiter
+    pump.resumed = None
+    source = waiter.source
+    if source._state == FULFILLED:
+        return source._value
+    if source._state == PENDING:
+        raise RuntimeError("a promise can be awaited only in an asyncio task")
+    if isinstance(source._value, BaseException):
+        raise source._value.with_traceback(source._rejection.traceback)
+    raise RejectionError(source._value)
+
+
+def _current_pump() -> Pump:
     scheduler: Scheduler = current()
-    pump: Pump = scheduler.host  # type: ignore[assignment]
-    resumed: Waiter | None = pump.resumed  # type: ignore[assignment]
-    if resumed is not None and resumed.promise is awaited:
-        return resumed  # `anext(it, default)` asks for `__await__` anew at each step
-    return Waiter(awaited if type(awaited) is native else native.resolve(awaited), awaited, pump)
+    return scheduler.host  # type: ignore[return-value]
+
+
+def _resumed_by(promise: BasePromise, pump: Pump) -> Waiter | None:
+    waiter: Waiter | None = pump.resumed  # type: ignore[assignment]
+    return waiter if waiter is not None and waiter.promise is promise else None
 
 
 class Waiter(Reaction):
-    """The iterator of one `await`, which yields itself to the task as the future to wait for."""
+    """What a task is given as the future to wait for. Its `promise` is the one that is awaited."""
 
-    __slots__ = ("_asyncio_future_blocking", "_loop", "has_yielded", "parked", "pump", "shown")
+    __slots__ = ("_asyncio_future_blocking", "_loop", "parked", "pump", "shown")
 
     def __init__(self, source: BasePromise, awaited: BasePromise, pump: Pump) -> None:
         self.link("await", source, awaited)
         self._asyncio_future_blocking = True
         self._loop = pump.loop
         self.pump = pump
-        self.has_yielded = False
         self.parked: Any = None  # an async function's task, which only the promise holds for now
         self.shown: Any = None  # the futures that the task is shown to be waiting for
-
-    def __iter__(self) -> Waiter:
-        return self
-
-    def __next__(self) -> Any:
-        if not self.has_yielded:
-            self.has_yielded = True
-            return self
-        self.pump.resumed = None
-        source = self.source
-        if source._state == FULFILLED:
-            raise StopIteration(source._value)
-        if source._state == PENDING:
-            raise RuntimeError("a promise can be awaited only in an asyncio task")
-        if not isinstance(source._value, BaseException):
-            raise RejectionError(source._value)
-        if isinstance(source._value, StopIteration):  # or it would pass for the result
-            raise RuntimeError("a promise was rejected with StopIteration") from source._value
-        raise source._value.with_traceback(source._rejection.traceback)
-
-    def send(self, value: object) -> Any:
-        return next(self)
-
-    def throw(self, error: Any, value: Any = None, traceback: Any = None) -> Any:
-        raise error if value is None else value
-
-    def close(self) -> None:
-        pass
 
     def add_done_callback(self, wake: Any, *, context: Any = None) -> None:
         self.callback = wake

@@ -17,4 +17,5 @@ cdef class TaskQueues:
     cpdef post(self, Job task, JobQueue queue=*)
     cpdef run_next(self)
     cpdef run_batch(self)
+    @cython.locals(rank=Py_ssize_t)
     cdef _next_queue(self)

@@ -66,8 +66,9 @@ class TaskQueues:
     def run_next(self) -> None:
         """Run the oldest task of the highest priority. Nothing ages, as in Chromium."""
         if self.count:
+            queue = self._next_queue()
             self.count -= 1
-            self._scheduler.run(self._next_queue().popleft())
+            self._scheduler.run(queue.popleft())
 
     def run_batch(self) -> None:
         """Run as many tasks as are queued now, so that a chain cannot hold up Node's phases."""
@@ -97,6 +98,9 @@ class TaskQueues:
         return itertools.chain.from_iterable(self._by_rank)
 
     def _next_queue(self) -> deque[Job]:
+        if len(self._ordinary.jobs) == self.count:  # the usual case: all the others are empty
+            self._streak = 0
+            return self._ordinary.jobs
         ranks, rank = self._by_rank, 0
         while not (ranks[rank] or ranks[rank + 1] or ranks[rank + 2]):
             rank += 3
