@@ -168,7 +168,9 @@ def waited(scene: Scene, until: int, reason: str) -> str:
 
 
 def _queue_name(queue: str) -> str:
-    return _QUEUES.get(queue) or f"the front of the {queue.removesuffix(' yield')} tasks"
+    if queue.endswith(" yield"):
+        return f"the front of the {queue.removesuffix(' yield')} tasks"
+    return _QUEUES.get(queue, f"the {queue} queue")
 
 
 def _joining(scene: Scene, queue: str) -> str:
