@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -63,6 +64,7 @@ def write_script(folder, source, name="script.py"):
 def python(*args, **options):
     """Run a fresh interpreter, with warnings as errors, and return how it ended."""
     command = [sys.executable, "-W", "error", *map(str, args)]
+    options.setdefault("cwd", Path(__file__).parent)  # not the checkout, whose source would win
     return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=100, **options)
 
 

@@ -37,7 +37,7 @@ def execute(options: argparse.Namespace) -> int:
         launch.run(script, code)
     except BaseException as error:
         return show_ending(error, launch.program)
-    return launch.program.exit_code if launch.program else 0
+    return launch.exit_code
 
 
 def clock_for(options: argparse.Namespace) -> Clock | None:

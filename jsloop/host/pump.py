@@ -138,6 +138,14 @@ class Pump:
             self.wake()
         else:  # with only unreferenced work, Node runs nothing
             self.scheduler.is_first_turn = False
+        if self.scheduler.is_virtual and self.scheduler.clock.owes_results():
+            self._count_turn()
+
+    def _count_turn(self) -> None:
+        """Threads change where batches end, so a turn that counts queues the next one itself."""
+        if len(self._ready) > self._calls or self.scheduler.has_tasks():
+            self.scheduler.clock.count_turn()
+            self.wake()
 
     def recover(self) -> None:
         """Ctrl-C can land anywhere, so the host may have lost a call of the pump, or the alarm."""
@@ -209,6 +217,7 @@ class Pump:
         if scheduler.is_virtual:  # no alarm rings for it
             scheduler.clock.note_busy_turn()
             has_tasks = has_tasks or scheduler.next_due() <= scheduler.timers.now()
+            has_tasks = has_tasks or scheduler.clock.owes_results()
         if has_tasks or scheduler.immediates.jobs:
             self.wake()
         elif not self._calls and (self.lifetime is not None or scheduler.is_virtual):

@@ -43,7 +43,14 @@ class Clock:
         return self.now()
 
     def note_busy_turn(self) -> None:
-        """A turn has ended with more to do at once. Only a virtual clock is told."""
+        """A batch has ended with more to do at once. Only a virtual clock is told."""
+
+    def owes_results(self) -> bool:
+        """Whether a virtual clock has results of real work to hand over."""
+        return False
+
+    def count_turn(self) -> None:
+        """A turn has ended with more to do at once, while it owes results."""
 
     def run_in_executor(self, start: Callable[..., Any], *job: Any) -> Any:
         """Give the host's `start` a job. A virtual clock chooses when its result arrives."""

@@ -51,6 +51,12 @@ class Launch:
                 error.add_note(_ONE_LOOP)
             raise
 
+    @property
+    def exit_code(self) -> int:
+        """Of a script that has returned, and so has caught whatever an inner program raised."""
+        assert self.program is not None
+        return (self.program if self.program.failure is None else self._outer).exit_code
+
     def _make(self, main: Any, args: tuple[Any, ...], **options: Any) -> Program:
         self.program = Program(main, args, **options | self._options)
         self._prepare(self.program)

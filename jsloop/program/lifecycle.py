@@ -149,7 +149,9 @@ class Program:
                 if self.failure is not error:
                     self.scheduler.process.report(error)
         else:
-            if self._ends_with_main:
+            if self._ends_with_main and isinstance(self.failure, KeyboardInterrupt):
+                self.failure, self.exit_code = None, 0  # main has dealt with its cancellation
+            elif self._ends_with_main:
                 self.loop.stop()
 
     def _main_failed(self, error: BaseException) -> None:

@@ -21,6 +21,7 @@ class Liveness:
         self._scheduler = scheduler
         self._host = host_of(scheduler)
         self._threads = scheduler.service(ThreadWatch)
+        self._threads.adopt_resting()
         self._handlers = _signal_handlers()
         self._waiting_task: Any = None  # the last that was found, with the future that it awaited
         self._awaited: Any = None

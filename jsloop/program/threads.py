@@ -59,6 +59,11 @@ class ThreadWatch:
         self._pools: weakref.WeakKeyDictionary[Any, tuple[int, float]] = weakref.WeakKeyDictionary()
         _note_who_starts_threads()
 
+    def adopt_resting(self) -> None:
+        """A pool's thread that rests now may get its next job from this program."""
+        if threading.active_count() > 1:
+            self.started.update(set(other_threads()) - set(self.at_work()))
+
     def at_work(self) -> list[threading.Thread]:
         """All other threads, except those of a pool that wait for a job."""
         return (
@@ -70,6 +75,8 @@ class ThreadWatch:
         return [thread for thread in self.at_work() if thread in self.started and not thread.daemon]
 
     def _is_at_work(self, thread: Any) -> bool:
+        if getattr(getattr(thread, "_target", None), "__qualname__", "") == "Queue._feed":
+            return False  # multiprocessing's, which only writes to a pipe
         for name in _PROCESS_POOLS:
             if thread in getattr(sys.modules.get(name), "_threads_wakeups", ()):
                 return bool(thread.pending_work_items)

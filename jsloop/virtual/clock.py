@@ -34,7 +34,7 @@ T = TypeVar("T")
 FOREVER = nanoseconds(float("inf"))  # an endless delay never ends by itself
 RUNAWAY_LIMIT = 100_000
 LAST_STEPS = 100
-TURNS_PER_RESULT = 100  # on a loop that is never quiet
+TURNS_PER_STEP = 100  # of a move, on a loop that spins
 # A program that spins until the time changes would spin for ever, so for it time creeps.
 SPINS_BEFORE_CREEP = 100_000
 CREEP_PER_READ = MILLISECOND // 10
@@ -174,10 +174,14 @@ class VirtualClock(Clock):
             self._halt()
         return False
 
+    def owes_results(self) -> bool:
+        return bool(self._results.line)
+
+    def count_turn(self) -> None:
+        self._results.count_turn()
+
     def note_busy_turn(self) -> None:
         self._busy_turns = turns = self._busy_turns + 1
-        if turns % TURNS_PER_RESULT == 0 and self._results.line:
-            self._results.deliver_next(blocking=True)
         if self._moves:
             self._move_despite_spin(turns)
         elif turns <= SPINS_BEFORE_CREEP:
@@ -211,7 +215,7 @@ class VirtualClock(Clock):
     def _move_despite_spin(self, turns: int) -> None:
         limit = self._moves[0].limit
         if limit is None:
-            if turns > SPINS_BEFORE_CREEP and turns % TURNS_PER_RESULT == 0:
+            if turns > SPINS_BEFORE_CREEP and turns % TURNS_PER_STEP == 0:
                 self._step()  # the spin may well be waiting for a timer
             return
         limit = max(limit, RUNAWAY_LIMIT)

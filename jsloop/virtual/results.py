@@ -23,6 +23,8 @@ from jsloop.program import WakeUpTimer
 
 T = TypeVar("T")
 
+TURNS_PER_RESULT = 100  # on a loop that is never quiet
+
 
 class _SettledByTheLoop(Future[Any]):
     """So the loop must not block to wait for it."""
@@ -33,12 +35,14 @@ class Results:
         self._scheduler = scheduler
         self._patience = patience
         self._gives_up_at: float | None = None
+        self._turns = 0
         self.line: OrderedDict[Callable[[], object], Future[Any]] = OrderedDict()
 
     def when_done(self, future: Future[Any], callback: Callback) -> Callable[[], object]:
         """Join the line, and return the key to that place."""
         if not self.line:
-            self._gives_up_at = None
+            self._gives_up_at, self._turns = None, 0
+            self._scheduler.host.wake()
         deliver = partial(copy_context().run, callback, future)
         self.line[deliver] = future
         future.add_done_callback(lambda _: self._scheduler.call_from_any_thread(bool))  # a wake-up
@@ -75,6 +79,11 @@ class Results:
         self.when_done(settled, deliver)
         return outcome
 
+    def count_turn(self) -> None:
+        self._turns += 1
+        if self._turns % TURNS_PER_RESULT == 0:
+            self.deliver_next(blocking=True)
+
     def deliver_next(self, blocking: bool = False) -> bool:
         """Hand over the next result, if it is in. A busy loop has to stop and wait for it."""
         first = next(iter(self.line.values()))
@@ -90,7 +99,7 @@ class Results:
                 self._scheduler.service(WakeUpTimer).set(remaining)
             if not next(iter(self.line.values())).done():
                 return False
-        self._gives_up_at = None
+        self._gives_up_at, self._turns = None, 0
         deliver, _ = self.line.popitem(last=False)
         deliver()
         self._scheduler.checkpoint()

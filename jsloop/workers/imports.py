@@ -14,7 +14,7 @@ import linecache
 import sys
 import types
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from typing import Any, NamedTuple
@@ -38,7 +38,7 @@ def _look_up(module: str, name: str) -> Any:
     return getattr(importlib.import_module(module), name)
 
 
-def references_in(namespace: dict[str, Any], names: Iterable[str]) -> dict[int, Reference]:
+def references_in(namespace: dict[str, Any], names: Collection[str]) -> dict[int, Reference]:
     """The objects that were imported into a namespace, by their ids.
 
     Its file's import statements tell which. A notebook or the REPL has no file, and there it is
@@ -49,7 +49,9 @@ def references_in(namespace: dict[str, Any], names: Iterable[str]) -> dict[int, 
     if statements is None:
         candidates = (each for name in names for each in _modules_with(name))
     else:
-        candidates = _names_imported_by(statements, namespace.get("__package__"))
+        imported = _names_imported_by(statements, namespace.get("__package__"))
+        # Not what some other function imports for itself.
+        candidates = (each for name, each in imported if name in namespace or name in names)
     references = {}
     for each in candidates:
         value = _attributes_of(each.module).get(each.name)
@@ -72,6 +74,32 @@ def reference_to_method(method: Any) -> Reference | None:
         if _attributes_of(each.module)[each.name] is method and can_import(each.module):
             return each
     return None
+
+
+def reference_to_sentinel(value: Any) -> Reference | None:
+    """For a module's object that has only its identity, such as `dataclasses.MISSING`."""
+    if _is_sentinel(value):
+        for each in _sentinels(len(sys.modules)).get(id(value), ()):
+            if _attributes_of(each.module).get(each.name) is value and can_import(each.module):
+                return each
+    return None
+
+
+def _is_sentinel(value: object) -> bool:
+    kind: Any = type(value)
+    if kind.__base__ is not object or "__dict__" not in vars(kind):
+        return kind is object
+    return kind.__new__ is object.__new__ and not object.__getattribute__(value, "__dict__")
+
+
+@functools.lru_cache(1)
+def _sentinels(module_count: int) -> dict[int, list[Reference]]:
+    found: dict[int, list[Reference]] = {}
+    for module in list(sys.modules):
+        for name, value in list(_attributes_of(module).items()):
+            if _is_sentinel(value):
+                found.setdefault(id(value), []).append(Reference(module, name))
+    return found
 
 
 def load_lazy_imports(namespace: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
@@ -156,14 +184,16 @@ def _import_statements(file: str) -> tuple[ast.stmt, ...] | None:
     return tuple(statements) if source else None
 
 
-def _names_imported_by(statements: Iterable[ast.stmt], package: str | None) -> Iterator[Reference]:
+def _names_imported_by(
+    statements: Iterable[ast.stmt], package: str | None
+) -> Iterator[tuple[str, Reference]]:
     for statement in statements:
         if isinstance(statement, ast.ImportFrom) and (package or not statement.level):
             relative = "." * statement.level + (statement.module or "")
             module = importlib.util.resolve_name(relative, package)
             for alias in statement.names:
                 names = list(_attributes_of(module)) if alias.name == "*" else [alias.name]
-                yield from (Reference(module, name) for name in names)
+                yield from ((alias.asname or name, Reference(module, name)) for name in names)
 
 
 def _lazy_submodules(statements: Iterable[ast.stmt], package: str) -> Iterator[str]:

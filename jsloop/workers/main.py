@@ -21,6 +21,7 @@ from jsloop.workers import nested
 from jsloop.workers.calls import CallServer
 from jsloop.workers.endpoint import Notice
 from jsloop.workers.errors import Failure
+from jsloop.workers.files import keep_files_whole
 from jsloop.workers.lifetimes import PoolLifetime, RestReporter
 from jsloop.workers.output import forward_output
 from jsloop.workers.parcels import Parcel, unpack
@@ -42,6 +43,7 @@ def warm_up() -> None:
 
 def live(wire: Wire) -> None:
     atexit.register(loans.settle_all)  # first, so that it runs after the program's own
+    keep_files_whole()
     if items := wire.wait_for_items():
         start = items.pop(0)
         if isinstance(start, Parcel):

@@ -19,6 +19,7 @@ class Surroundings(NamedTuple):
     argv: list[str]
     locale: str
     recursion_limit: int
+    most_digits: int
     streams: list[TextFormat]
     settings: list[Any]
 
@@ -31,6 +32,7 @@ class Surroundings(NamedTuple):
             list(sys.argv),
             locale.setlocale(locale.LC_ALL),
             sys.getrecursionlimit(),
+            sys.get_int_max_str_digits(),
             text_formats(),
             system.read_settings(),
         )
@@ -44,4 +46,5 @@ class Surroundings(NamedTuple):
         importlib.invalidate_caches()
         locale.setlocale(locale.LC_ALL, self.locale)
         sys.setrecursionlimit(self.recursion_limit)
+        sys.set_int_max_str_digits(self.most_digits)
         system.apply_settings(self.settings)

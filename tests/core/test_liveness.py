@@ -229,3 +229,56 @@ def test_ctrl_c_lists_what_the_program_waited_for(tmp_path):
         child.send_signal(signal.SIGINT)
         errors = child.communicate(timeout=60)[1]
     assert "script.py:5\n  thread poller, which might settle its promise" in errors
+
+
+def test_a_pools_thread_is_waited_for_in_each_run_that_gives_it_a_job(run, log):
+    def main(number):
+        Promise(lambda resolve: pool.submit(lambda: (time.sleep(0.05), resolve(number)))).then(log)
+
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        run(lambda: main(1))
+        run(lambda: main(2))
+    assert log == [1, 2]
+
+
+def test_an_idle_process_pool_cannot_settle_a_promise(tmp_path):
+    source = """
+        import concurrent.futures, jsloop
+        async def main():
+            with concurrent.futures.ProcessPoolExecutor(1) as pool:
+                await jsloop.Promise.resolve(pool.submit(int))
+                await jsloop.Promise(lambda resolve: None)
+        if __name__ == "__main__":
+            jsloop.run(main)
+    """
+    assert "UnsettledError" in python(write_script(tmp_path, source)).stderr
+
+
+@pytest.mark.parametrize("start", ["asyncio.run", "jsloop.run"])
+@pytest.mark.parametrize("error", ["ConnectionError", "SystemExit(3)", "KeyboardInterrupt"])
+def test_an_ending_that_the_script_catches_sets_no_exit_code(tmp_path, start, error):
+    source = f"""
+        import asyncio, jsloop
+        async def main(): raise {error}
+        try:
+            {start}(main())
+        except BaseException:
+            print("caught")
+    """
+    result = cli("run", write_script(tmp_path, source))
+    assert (result.returncode, result.stdout) == (0, "caught\n")
+
+
+def test_main_may_outlive_ctrl_c_as_under_asyncio_run(tmp_path):
+    source = """
+        import asyncio, signal
+        async def main():
+            asyncio.get_running_loop().call_soon(signal.raise_signal, signal.SIGINT)
+            try:
+                await asyncio.sleep(100)
+            except asyncio.CancelledError:
+                return "wound up"
+        print(asyncio.run(main()))
+    """
+    result = cli("run", write_script(tmp_path, source))
+    assert (result.returncode, result.stdout) == (0, "wound up\n")

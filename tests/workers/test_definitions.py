@@ -16,6 +16,7 @@ import itertools, random, threading
 
 generator, lock, seen, settings = random.Random(), threading.Lock(), [], {"from": "library"}
 next_id = itertools.count().__next__
+UNSET = object()
 
 def count_seen():
     return len(seen)
@@ -191,3 +192,113 @@ def test_a_copy_of_an_emitter_or_a_target_works_as_the_original_does(run):
 def test_an_abort_signal_is_refused_as_its_copy_could_not_work():
     with pytest.raises(jsloop.DataCloneError, match="never hear"):
         jsloop.structured_clone(jsloop.AbortController().signal)
+
+
+SAME_ON_BOTH_SIDES = {
+    "a sentinel inside a value": """
+        from library import UNSET
+        config = {"limit": UNSET}
+        def job(): return config["limit"] is UNSET
+    """,
+    "a subclass of a dataclass": """
+        from dataclasses import dataclass
+        @dataclass
+        class Base:
+            x: int
+        def job():
+            return vars(dataclass(type("Sub", (Base,), {"__annotations__": {"y": int}}))(1, 2))
+    """,
+    "closures that share a variable": """
+        def make():
+            total = 0
+            def add(n):
+                nonlocal total
+                total += n
+            return lambda: (add(5), total)
+        job = make()
+    """,
+    "an enum's attributes and aliases": """
+        import enum
+        class Planet(enum.Enum):
+            EARTH = HOME = (5.97e24, 6.37e6)
+            def __init__(self, mass, radius): self.mass = mass
+        def job(): return Planet.HOME.mass, list(Planet.__members__), Planet.HOME is Planet.EARTH
+    """,
+    "what another function imports": """
+        import library
+        table = library.settings
+        table["from"] = "script"
+        def unrelated(): from library import settings
+        def job(): return table
+    """,
+    "slots": """
+        class Point:
+            __slots__ = ("x",)
+        def job(): return hasattr(Point(), "__dict__")
+    """,
+    "functools' decorators": """
+        import functools
+        @functools.singledispatch
+        def kind(value): return "other"
+        kind.register(int, lambda value: "int")
+        class Box:
+            size = functools.cached_property(lambda self: 3)
+        def job(): return kind(1), kind(""), Box().size
+    """,
+}
+
+
+@pytest.mark.parametrize("case", SAME_ON_BOTH_SIDES)
+def test_a_copied_function_gives_what_it_gives_in_the_parent(output_of, case):
+    ending = """
+        import jsloop
+        async with jsloop.WorkerPool(1) as pool:
+            print(await pool.run(job), job(), sep="\\n")
+    """
+    in_the_worker, in_the_parent = output_of(SAME_ON_BOTH_SIDES[case] + ending)
+    assert in_the_worker == in_the_parent
+
+
+def test_an_imported_object_is_the_modules_own_however_it_is_reached(output_of):
+    source = """
+        import functools, jsloop
+        from library import generator
+        draw, roll = generator.random, functools.partial(generator.randint, 1, 10**12)
+        async with jsloop.WorkerPool(1) as pool:
+            for job in (lambda: draw(), lambda: roll()):
+                print(len({await pool.run(job) for _ in range(5)}))
+    """
+    assert output_of(source) == ["5", "5"]
+
+
+def test_what_was_deleted_from_a_class_is_gone_at_the_next_call(output_of):
+    source = """
+        import jsloop
+        class Settings:
+            debug = True
+        async with jsloop.WorkerPool(1) as pool:
+            print(await pool.run(hasattr, Settings, "debug"))
+            del Settings.debug
+            print(await pool.run(hasattr, Settings, "debug"))
+    """
+    assert output_of(source) == ["True", "False"]
+
+
+@pytest.mark.parametrize("collects", [False, True])
+@pytest.mark.parametrize(("mode", "text"), [("a", "x"), ("ab", b"x")])
+def test_a_file_that_a_copied_function_leaves_open_is_flushed(output_of, mode, text, collects):
+    source = f"""
+        import gc, jsloop, pathlib, warnings
+        path = pathlib.Path(__file__).with_name("log")
+        def write():
+            global log
+            warnings.simplefilter("ignore", ResourceWarning)
+            log = open(path, {mode!r})
+            log.write({text!r})
+        async with jsloop.WorkerPool(1) as pool:
+            for _ in range(3):
+                await pool.run(lambda: write())
+            await pool.run(gc.collect if {collects} else int)
+        print(path.read_text())
+    """
+    assert output_of(source) == ["xxx"]
