@@ -16,7 +16,6 @@ MODULES = """
 """.split()  # noqa: SIM905
 
 EXPLAINED = {
-    "*.test_call_soon_1": "a handle's repr is asyncio's, not uvloop's",
     "*.test_debug_slow_timer_callbacks": "debug mode logs a slow timer as the turn that ran it",
 }
 

@@ -5,7 +5,7 @@ from jsloop.host.async_calls import async_function
 from jsloop.host.current import current, peek, scheduler_if_any, scheduler_of
 from jsloop.host.loop import Backend, loop_class, new_event_loop
 from jsloop.host.nesting import outside_any_loop
-from jsloop.host.promise import Later, Promise, Resolvers, deferred_promise
+from jsloop.host.promise import Later, Promise, Resolvers, deferred_promise, stoppable
 from jsloop.host.pump import Lifetime
 from jsloop.host.scheduling import (
     Immediate,
@@ -61,4 +61,5 @@ __all__ = [
     "set_timeout",
     "start_task",
     "stepped_task",
+    "stoppable",
 ]

@@ -9,13 +9,12 @@ from __future__ import annotations
 import asyncio
 import signal
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-from jsloop.kernel import Job, JobQueue, Scheduler
+from jsloop.kernel import Job, JobQueue, Scheduler, monotonic
 
 GRACE = 0.1  # seconds
 
@@ -58,8 +57,8 @@ class _Interrupter(Job):
 
     def run(self) -> None:
         if self._deadline is None:
-            self._deadline = time.monotonic() + GRACE
-        elif time.monotonic() > self._deadline:
+            self._deadline = monotonic() + GRACE
+        elif monotonic() > self._deadline:
             raise KeyboardInterrupt
         if self._queue.jobs:
             self._queue.jobs.append(self)

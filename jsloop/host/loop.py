@@ -104,7 +104,7 @@ class JsLoop(IoLoop):
         if not 0 <= delay <= LONGEST_DELAY:
             delay = LONGEST_DELAY if delay > 0 else 0
         now = pump.scheduler.timers.now()
-        due = now + int(delay * SECOND + 0.5)
+        due = now + (int(delay * SECOND + 0.5) or int(delay > 0))  # as in `nanoseconds`
         handle = TimerHandle(callback, args, _context_for(context), due / SECOND, pump)
         return _start_timer(pump, handle, now, due)
 

@@ -235,6 +235,14 @@ def deferred_promise(scheduler: Checkpoint, api: str) -> tuple[Promise[Any], Def
     return promise, Deferred(promise)
 
 
+def stoppable(source: Promise[T], api: str, stop: Callback) -> Promise[T]:
+    """As `source.then()`, for a promise of jsloop's own work. See `Deferred.stop_with`."""
+    promise, deferred = deferred_promise(current(), api)
+    deferred.stop_with(stop)
+    source.then(deferred.resolve, deferred.reject)
+    return promise
+
+
 def _pending(cls: Any, scheduler: Checkpoint, api: str) -> Any:
     if cls is not Promise:
         return cls(_leave_pending)

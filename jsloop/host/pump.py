@@ -13,11 +13,10 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextvars import Context
-from time import perf_counter_ns
 from typing import Any, Protocol
 
 from jsloop.kernel.checkpoint import running
-from jsloop.kernel.clock import MILLISECOND, NEVER, SECOND
+from jsloop.kernel.clock import MILLISECOND, NEVER, SECOND, monotonic_ns
 from jsloop.kernel.errors import STOPS
 from jsloop.kernel.jobs import Job
 from jsloop.kernel.scheduler import Scheduler
@@ -185,13 +184,13 @@ class Pump:
         if ready and ready[0] is None:
             self._pop()
             self._calls -= 1
-        slice_end = perf_counter_ns() + LONGEST_SLICE
+        slice_end = monotonic_ns() + LONGEST_SLICE
         while True:
             while ready and ready[0] is not None:
                 self.scheduler.run(self._pop())  # type: ignore[arg-type]
             self._plan()
             self._batches_in_a_row += 1
-            if not self._may_skip_the_host() or perf_counter_ns() > slice_end:
+            if not self._may_skip_the_host() or monotonic_ns() > slice_end:
                 return
             self._push(self._pop())  # run the next call's batch now, and leave it what follows
 

@@ -33,7 +33,14 @@ def awaiting(awaited: BasePromise, native: Any) -> Generator[Any, None, Any]:
         waiter = Waiter(
             awaited if type(awaited) is native else native.resolve(awaited), awaited, pump
         )
-        yield waiter
+        try:
+            yield waiter
+        except asyncio.CancelledError:
+            del (
+                awaited,
+                waiter,
+            )  # or the traceback would hold the promise, and keep its work going
+            raise
     pump.resumed = None
     source = waiter.source
     if source._state == FULFILLED:

@@ -20,6 +20,7 @@ from jsloop.kernel.clock import (
     Clock,
     Delay,
     milliseconds,
+    monotonic,
     nanoseconds,
 )
 from jsloop.kernel.combinators import (
@@ -71,7 +72,9 @@ from jsloop.kernel.promises import (
     Then,
     mark_handled,
     outcome_of,
+    stop_work,
 )
+from jsloop.kernel.reads import Read, Reads
 from jsloop.kernel.scheduler import Scheduler
 from jsloop.kernel.tasks import PRIORITIES, Inheritance, Priority
 from jsloop.kernel.timers import Timeout, Timers, clear_timeout
@@ -120,6 +123,8 @@ __all__ = [
     "ProcessEvent",
     "Race",
     "Reaction",
+    "Read",
+    "Reads",
     "RejectionError",
     "Scheduler",
     "SettledResult",
@@ -141,6 +146,7 @@ __all__ = [
     "is_async",
     "mark_handled",
     "milliseconds",
+    "monotonic",
     "name_of",
     "nanoseconds",
     "not_callable",
@@ -153,5 +159,6 @@ __all__ = [
     "reason_of",
     "require_callable",
     "running",
+    "stop_work",
     "unwrap",
 ]

@@ -57,6 +57,11 @@ class Checkpoint:
             with suppress(RuntimeError):  # a closed loop has nobody left to tell
                 self.loop.call_soon_threadsafe(self.call_from_any_thread, callback, *args)
 
+    def call_after_finalizer(self, callback: Callback) -> None:
+        """A finalizer may run on any thread and in the middle of anything, so it has to wait."""
+        with suppress(RuntimeError):  # the loop is closed
+            self.loop.call_soon_threadsafe(self.call_from_any_thread, callback, context=Context())
+
     def adopt(self, job: Job) -> None:
         """Take on a job of jsloop's own, which runs in an empty context."""
         job.scheduler = self

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from datetime import timedelta
-from time import perf_counter_ns
+from importlib.machinery import BuiltinImporter
 from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias
 
 if TYPE_CHECKING:
@@ -19,6 +19,12 @@ LONGEST_DELAY_MS = 10**15  # thirty thousand years: what an infinite delay becom
 
 Delay: TypeAlias = float | timedelta | None
 
+# A copy of the module, whose functions are none of those that a test freezes or patches.
+_time: Any = BuiltinImporter.create_module(BuiltinImporter.find_spec("time"))  # type: ignore[arg-type]
+BuiltinImporter.exec_module(_time)
+monotonic: Callable[[], float] = _time.perf_counter
+monotonic_ns: Callable[[], int] = _time.perf_counter_ns
+
 
 class Clock:
     """The real clock. A virtual one replaces `now` and skips the waits."""
@@ -26,7 +32,7 @@ class Clock:
     is_virtual = False
 
     def __init__(self) -> None:
-        self.now: Callable[[], int] = perf_counter_ns
+        self.now: Callable[[], int] = monotonic_ns
 
     def attach(self, scheduler: Scheduler) -> None:
         """Start serving a scheduler."""
@@ -75,7 +81,9 @@ def milliseconds(delay: object) -> float:
 
 
 def nanoseconds(delay: object) -> int:
-    return round(milliseconds(delay) * MILLISECOND)
+    """However short, a delay is some time, or waiting for a float deadline would never end."""
+    duration = milliseconds(delay)
+    return round(duration * MILLISECOND) or int(duration > 0)
 
 
 def _as_number(delay: object) -> float:

@@ -12,6 +12,11 @@ cdef class Combinator:
 
     @cython.locals(promise=BasePromise, reaction=Input)
     cpdef start(self, values)
+    cpdef resume(self, BasePromise result)
+    @cython.locals(reaction=Input)
+    cpdef abandon(self, BasePromise result)
+    @cython.locals(reaction=Input)
+    cpdef stop(self)
     cdef take(self, BasePromise source)
     cdef bint is_decisive(self, int state)
     cdef finish(self, list promises)

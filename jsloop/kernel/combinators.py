@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Any, Generic, Literal, TypeVar
 
 from jsloop.kernel.errors import reason_of
-from jsloop.kernel.promises import FULFILLED, REJECTED, BasePromise, Reaction
+from jsloop.kernel.promises import FULFILLED, REJECTED, BasePromise, Detached, Reaction
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -80,6 +80,25 @@ class Combinator:
             self.settle(REJECTED, reason_of(error))
         if self.waiting == 0:
             self.finish(promises)
+        elif self.waiting > 0:
+            result._work = self
+
+    def resume(self, result: BasePromise) -> None:
+        pass
+
+    def abandon(self, result: BasePromise) -> None:
+        if not result._reactions:
+            self.result = Detached(result, self.stop).source
+            self.result._producer = result._producer
+            for reaction in self.inputs:
+                reaction.promise = self.result
+
+    def stop(self) -> None:
+        """Nothing wants the result any more, so it stops waiting for its inputs too."""
+        inputs, self.inputs, self.waiting = self.inputs, [], -1
+        self.result._producer = None
+        for reaction in inputs:
+            reaction.source._abandon(reaction)
 
     def take(self, source: BasePromise) -> None:
         self.waiting -= 1

@@ -13,8 +13,10 @@ class NoRunningLoopError(RuntimeError):
 
     def __init__(self, *args: object) -> None:
         super().__init__(
-            "jsloop needs a running event loop, and this thread has none. Start one with "
-            "jsloop.run(main), or run the file with `jsloop run script.py`."
+            "jsloop needs a running event loop, and this thread has none. In a server, call it "
+            "from an `async def` handler, as a plain `def` one runs on another thread. At a "
+            "module's top level, move the call into a function that the loop runs. In a script, "
+            "start a loop with jsloop.run(main), or run the file with `jsloop run script.py`."
         )
 
 

@@ -8,7 +8,7 @@ cdef class Reaction
 cdef class BasePromise:
     cdef object __weakref__
     cdef public Checkpoint _scheduler
-    cdef public object _producer, _reactions, _rejection, _value
+    cdef public object _producer, _reactions, _rejection, _value, _work
     cdef public int _handling, _state
 
     cdef _open(self, Checkpoint scheduler, api)
@@ -50,12 +50,19 @@ cdef class Relay(Reaction):
 
     cpdef run(self)
 
+cdef class Detached(Reaction):
+    cdef object stop, weak_promise
+
+    cpdef run(self)
+
 @cython.final
 cdef class Deferred:
+    cdef readonly object stop
     cdef BasePromise _unsettled
     cdef readonly bint is_used
 
     cpdef run(self, executor)
+    cpdef resume(self, BasePromise promise)
     cpdef _apply(self, int state, value)
     cdef _finish(self, int state, value)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
+import weakref
 from collections.abc import Coroutine
 from contextvars import copy_context
 from types import CoroutineType, FunctionType
@@ -28,7 +29,7 @@ NEVER_THENABLE = frozenset({type(None), bool, int, float, str, bytes, list, tupl
 class BasePromise:
     __slots__ = (
         "__weakref__", "_handling", "_producer", "_reactions", "_rejection", "_scheduler",
-        "_state", "_value",
+        "_state", "_value", "_work",
     )  # fmt: skip
 
     def _open(self, scheduler: Checkpoint, api: str) -> None:
@@ -39,6 +40,7 @@ class BasePromise:
         self._rejection: Any = None
         self._reactions: Any = None  # None, one reaction, or a dict of them in order
         self._producer: Any = None  # the future, or the list of promises, that it waits for
+        self._work: Any = None  # jsloop's own work behind it, which hears who waits
         if scheduler.hooks is not None:
             scheduler.hooks.promise_created(self, api, scheduler.host.task_of(None))
 
@@ -59,6 +61,8 @@ class BasePromise:
         if self._rejection is not None:
             self._rejection.note_handler(self, self._handling == REPORTED, scheduler)
         self._handling = HANDLED
+        if self._work is not None and scheduler is self._scheduler:
+            self._work.resume(self)
         if self._state != PENDING:
             scheduler.enqueue(reaction, scheduler.microtasks)
         elif scheduler is not self._scheduler:
@@ -81,6 +85,8 @@ class BasePromise:
         self._unsubscribe(reaction)
         if self._state == PENDING and not self._reactions:
             self._handling = ABANDONED
+        if self._work is not None and reaction.scheduler is self._scheduler:
+            self._work.abandon(self)
 
     def _settle(self, state: int, value: Any) -> None:
         scheduler = self._scheduler
@@ -91,7 +97,7 @@ class BasePromise:
                 scheduler.rejections.append(self)
         self._state = state
         reactions = self._reactions
-        self._reactions = self._producer = None
+        self._reactions = self._producer = self._work = None
         if scheduler.hooks is not None:
             scheduler.hooks.promise_settled(self, scheduler.host.task_of(None))
         if type(reactions) is dict:
@@ -141,6 +147,12 @@ class BasePromise:
 def outcome_of(promise: BasePromise) -> tuple[str, Any]:
     """Its state as JavaScript names it, with the value or the reason."""
     return ("pending", "fulfilled", "rejected")[promise._state], promise._value
+
+
+def stop_work(promise: BasePromise) -> None:
+    """Stop jsloop's own work behind a promise that was never handed out."""
+    if promise._work is not None:
+        promise._work.stop()
 
 
 def mark_handled(promise: BasePromise) -> None:
@@ -256,10 +268,44 @@ class Relay(Reaction):
         home.call_from_any_thread(home.enqueue, self.reaction, home.microtasks)
 
 
+class Detached(Reaction):
+    """Comes between work and its promise once the last waiter has been cancelled.
+
+    The work now settles a stand-in, `source`. It is stopped if the promise is freed.
+    """
+
+    __slots__ = ("stop", "weak_promise")
+
+    def __init__(self, promise: BasePromise, stop: Callback) -> None:
+        scheduler = promise._scheduler
+        self.link("follow outcome", promise._another(scheduler, ""), None)
+        self.stop = stop
+        self.weak_promise: Any = weakref.ref(promise, self._on_freed)
+        promise._work = self
+        scheduler.adopt(self)
+        self.source._subscribe(self)
+
+    def resume(self, promise: BasePromise) -> None:
+        self.promise = promise
+
+    def abandon(self, promise: BasePromise) -> None:
+        if not promise._reactions:
+            self.promise = None  # type: ignore[assignment]
+
+    def run(self) -> None:
+        self.promise, self.weak_promise = self.weak_promise(), None
+        if self.promise is not None:
+            Reaction.run(self)
+
+    def _on_freed(self, _: object) -> None:
+        if self.source._state == PENDING:
+            self.scheduler.call_after_finalizer(self.stop)
+
+
 class Deferred:
     """The right to settle a promise. The first call counts, from whichever thread."""
 
-    __slots__ = ("_unsettled", "is_used")
+    __slots__ = ("_unsettled", "is_used", "stop")
 
     def __init__(self, promise: BasePromise) -> None:
         self._unsettled: BasePromise | None = promise
@@ -270,6 +316,19 @@ class Deferred:
 
     def reject(self, reason: Any = None) -> None:
         self._finish(REJECTED, reason)
+
+    def stop_with(self, stop: Callback) -> None:
+        """For jsloop's own work: what to call once nothing waits for the promise or holds it."""
+        if self._unsettled is not None:
+            self.stop: Any = stop
+            self._unsettled._work = self
+
+    def resume(self, promise: BasePromise) -> None:
+        pass
+
+    def abandon(self, promise: BasePromise) -> None:
+        if not (promise._reactions or self.is_used):
+            self._unsettled = Detached(promise, self.stop).source
 
     def run(self, executor: Callback) -> None:
         """Call an executor, or a thenable's `then`; what it raises is a rejection."""
@@ -294,7 +353,7 @@ class Deferred:
 
     def _apply(self, state: int, value: Any) -> None:
         promise = self._unsettled
-        self._unsettled = None
+        self._unsettled = self.stop = None
         if promise is None:
             return  # without a GIL, two threads can both find it unused
         if state == FULFILLED:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from jsloop.host import current, set_timeout
-from jsloop.kernel import Delay, Scheduler, as_exception
+from jsloop.kernel import Delay, Scheduler, Timeout, as_exception
 from jsloop.platform.events import Event, EventHandler, EventTarget, require_signal
 
 __all__ = ["AbortController", "AbortError", "AbortSignal", "require_signal"]
+
+_marking = threading.RLock()  # of signals as aborted or dependent, which any thread may do
 
 
 class AbortError(Exception):
@@ -28,6 +31,7 @@ class AbortError(Exception):
 
 class AbortSignal(EventTarget):
     onabort = EventHandler()
+    _countdown: _Countdown | None = None
 
     def __init__(self) -> None:
         self._aborted = False
@@ -35,7 +39,8 @@ class AbortSignal(EventTarget):
         self._subscribers: dict[Callable[[Any], object], bool] = {}
         self._sources: list[AbortSignal] = []
         # Signals made by `any`. A long-lived source keeps only those that someone listens to.
-        self._dependents: weakref.WeakKeyDictionary[AbortSignal, AbortSignal | None] | None = None
+        self._dependents: weakref.WeakKeyDictionary[AbortSignal, None] | None = None
+        self._heard_dependents: set[AbortSignal] = set()
 
     @property
     def aborted(self) -> bool:
@@ -60,20 +65,24 @@ class AbortSignal(EventTarget):
     def timeout(delay: Delay) -> AbortSignal:
         """A signal that aborts with `TimeoutError`. Its timer does not keep the program alive."""
         signal = AbortSignal()
-        set_timeout(signal._time_out, delay).unref()
+        signal._countdown = _Countdown(signal, delay)
         return signal
 
     @staticmethod
     def any(signals: Iterable[AbortSignal]) -> AbortSignal:
         """A signal that aborts with the first of `signals` to do so."""
         signals = [require_signal("AbortSignal.any", signal) for signal in signals]
-        for signal in signals:
-            if signal.aborted:
-                return AbortSignal.abort(signal.reason)
         combined = AbortSignal()
-        roots = (source for signal in signals for source in signal._sources or [signal])
-        combined._sources = list(dict.fromkeys(roots))
-        combined._listeners_changed("abort")
+        with _marking:
+            for signal in signals:
+                if signal.aborted:
+                    return AbortSignal.abort(signal.reason)
+            roots = (source for signal in signals for source in signal._sources or [signal])
+            combined._sources = list(dict.fromkeys(roots))
+            for source in combined._sources:
+                if source._dependents is None:
+                    source._dependents = weakref.WeakKeyDictionary()
+                source._dependents[combined] = None
         return combined
 
     def subscribe(self, on_abort: Callable[[Any], object]) -> None:
@@ -84,13 +93,12 @@ class AbortSignal(EventTarget):
         self._subscribers[on_abort] = True
         if self._aborted:  # asked last, so that an abort from another thread cannot slip between
             self._notify(on_abort)
-        elif self._sources:
+        else:
             self._listeners_changed("abort")
 
     def unsubscribe(self, on_abort: Callable[[Any], object]) -> None:
         self._subscribers.pop(on_abort, None)
-        if self._sources:
-            self._listeners_changed("abort")
+        self._listeners_changed("abort")
 
     def __repr__(self) -> str:
         state = f"aborted: {self._reason!r}" if self._aborted else "not aborted"
@@ -107,16 +115,18 @@ class AbortSignal(EventTarget):
         self._abort(error, None if scheduler.in_node else scheduler)
 
     def _abort(self, reason: Any, as_task_of: Scheduler | None = None) -> None:
-        if self._aborted:
-            return
         reason = AbortError() if reason is None else reason
-        signals = [self, *(each for each in self._dependents or () if not each._aborted)]
-        for signal in signals:  # all read as aborted before any listener runs
-            signal._reason, signal._aborted = reason, True
-            for source in signal._sources:
-                assert source._dependents is not None
-                del source._dependents[signal]
-            signal._sources = []
+        with _marking:
+            if self._aborted:
+                return
+            signals = [self, *(self._dependents or ())]
+            for signal in signals:  # all read as aborted before any listener runs
+                signal._reason, signal._aborted = reason, True
+                signal._listeners_changed("abort")
+                for source in signal._sources:
+                    assert source._dependents is not None
+                    del source._dependents[signal]
+                signal._sources = []
         for signal in signals:
             for on_abort in list(signal._subscribers):
                 signal._notify(on_abort)
@@ -128,11 +138,64 @@ class AbortSignal(EventTarget):
             on_abort(self._reason)
 
     def _listeners_changed(self, type: str) -> None:
-        for source in self._sources:
-            if source._dependents is None:
-                source._dependents = weakref.WeakKeyDictionary()
-            is_heard = self._subscribers or "abort" in self._listeners
-            source._dependents[self] = self if is_heard else None
+        """Whatever would abort this signal holds it only while that would be heard."""
+        if not (self._sources or self._countdown):
+            return
+        with _marking:
+            listeners = self._subscribers or self._heard_dependents or "abort" in self._listeners
+            is_heard = bool(listeners) and not self._aborted
+            if self._countdown is not None:
+                self._countdown.held = self if is_heard else None
+            for source in self._sources:
+                heard = source._heard_dependents
+                heard.add(self) if is_heard else heard.discard(self)
+                source._listeners_changed(type)
+
+
+class _Countdown:
+    """A timeout signal's timer, which goes when the signal does."""
+
+    __slots__ = ("_dropped", "_signal", "_timer", "held")
+
+    def __init__(self, signal: AbortSignal, delay: Delay) -> None:
+        self._dropped = current().service(_DroppedTimers)
+        self._dropped.cancel()
+        self._timer: Timeout | None = set_timeout(self._time_out, delay).unref()
+        self._signal = weakref.ref(signal, self._on_freed)
+        self.held: AbortSignal | None = None
+
+    def _time_out(self) -> None:
+        signal, self._timer, self.held = self._signal(), None, None
+        if signal is not None:
+            signal._countdown = None
+            signal._time_out()
+
+    def _on_freed(self, _: object) -> None:
+        if self._timer is not None:
+            self._dropped.add(self._timer)
+
+
+class _DroppedTimers:
+    """A finalizer may run in the middle of the timers' own code, so it only leaves a note."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._timers: list[Timeout] = []
+        self._is_due = False
+
+    def add(self, timer: Timeout) -> None:
+        self._timers.append(timer)
+        if not self._is_due:
+            self._is_due = True
+            self._scheduler.call_after_finalizer(self._on_due)
+
+    def cancel(self) -> None:
+        while self._timers:
+            self._timers.pop().cancel()
+
+    def _on_due(self) -> None:
+        self._is_due = False
+        self.cancel()
 
 
 class AbortController:

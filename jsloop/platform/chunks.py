@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import inspect
 from collections import deque
 from collections.abc import (
+    AsyncGenerator,
     AsyncIterable,
     AsyncIterator,
     Awaitable,
@@ -16,9 +18,9 @@ from collections.abc import (
 from contextvars import Context, copy_context
 from functools import partial
 from itertools import islice
-from typing import Any, Generic, TypeAlias, TypeVar, overload
+from typing import Any, Generic, Self, TypeAlias, TypeVar, overload
 
-from jsloop.host import Promise, current, deferred_promise, peek, set_immediate
+from jsloop.host import Promise, current, deferred_promise, peek, set_immediate, stoppable
 from jsloop.kernel import (
     NEVER,
     Callback,
@@ -30,7 +32,7 @@ from jsloop.kernel import (
     reason_of,
     require_callable,
 )
-from jsloop.platform.abort import AbortSignal
+from jsloop.platform.abort import AbortError, AbortSignal
 from jsloop.platform.events import require_signal
 
 T = TypeVar("T")
@@ -77,8 +79,9 @@ def map_chunked(
     work = _Work("map_chunked", items, budget, signal, on_progress)
     scheduler = current()
     if not isinstance(work.source, Iterator):
-        return Promise.resolve(work.map_one_by_one(fn))
+        return stoppable(Promise.resolve(work.map_one_by_one(fn)), "map_chunked", work.stop)
     promise, deferred = deferred_promise(scheduler, "map_chunked")
+    deferred.stop_with(work.stop)
     slices = scheduler.service(_Slices)
     slices.queue(
         partial(work.map_slice, Strides(fn, work.source), deferred, slices, copy_context())
@@ -93,7 +96,28 @@ def chunked(
     on_progress: OnProgress | None = None,
 ) -> AsyncIterator[T]:
     """The items, for an `async for` that lets the loop turn every `budget` milliseconds."""
-    return _Work("chunked", items, budget, signal, on_progress).each()
+    return _Chunks(_Work("chunked", items, budget, signal, on_progress))
+
+
+class _Chunks(Generic[T]):
+    """A cancellation ends a generator, so the next read gets a new one for the rest."""
+
+    def __init__(self, work: _Work[T]) -> None:
+        self._work = work
+        self._items = work.each()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    def __anext__(self) -> Awaitable[T]:
+        work = self._work
+        if work.cancelled_at is not None:
+            self._items, work.cancelled_at = work.each(work.cancelled_at), None
+        return self._items.__anext__()
+
+    async def aclose(self) -> None:
+        self._work.cancelled_at = None
+        await self._items.aclose()
 
 
 class Strides(Generic[T, U]):
@@ -171,7 +195,12 @@ class _Work(Generic[T]):
         self._signal = None if signal is None else require_signal(api, signal)
         self._total = _length(items) if on_progress is not None else None
         self._reported = -1
+        self._is_stopped = False
+        self.cancelled_at: int | None = None
         self.source = aiter(items) if isinstance(items, AsyncIterable) else iter(items)
+
+    def stop(self) -> None:
+        self._is_stopped = True
 
     def map_slice(
         self, strides: Strides[T, U], deferred: Deferred, slices: _Slices, context: Context
@@ -181,7 +210,8 @@ class _Work(Generic[T]):
             self._check_signal()
             is_over = context.run(strides.run_until, slices.began + self._budget, slices.clock)
             if strides.gives_awaitables():
-                context.run(deferred.resolve, self.map_one_by_one(strides.fn, *strides.results))
+                rest = self.map_one_by_one(strides.fn, *strides.results)
+                context.run(Promise.resolve, rest).then(deferred.resolve, deferred.reject)
                 return
             context.run(self._report, len(strides.results))
             self._check_signal()
@@ -198,30 +228,35 @@ class _Work(Generic[T]):
         if not begun:
             await self._pause(peek().service(_Slices))
         async for item in self.each(len(results)):
+            self._check_signal()
             result = fn(item)
             results.append(await result if inspect.isawaitable(result) else result)
         return results
 
-    async def each(self, done: int = 0) -> AsyncIterator[T]:
+    async def each(self, done: int = 0) -> AsyncGenerator[T]:
         slices = peek().service(_Slices)
         source, signal, clock = self.source, self._signal, slices.clock
         self._check_signal()
-        # Carry on in the present slice, or a run of short loops would never pause at all.
-        deadline = slices.began + self._budget
-        if clock() >= deadline:
-            deadline = await self._pause(slices)
-        if isinstance(source, Iterator):
-            for item in source:
-                yield item
-                done += 1
-                if clock() >= deadline or (signal is not None and signal.aborted):
-                    deadline = await self._end_slice(slices, done)
-        else:
-            async for item in source:
-                yield item
-                done += 1
-                if clock() >= deadline or (signal is not None and signal.aborted):
-                    deadline = await self._end_slice(slices, done)
+        try:
+            # Carry on in the present slice, or a run of short loops would never pause at all.
+            deadline = slices.began + self._budget
+            if clock() >= deadline:
+                deadline = await self._pause(slices)
+            if isinstance(source, Iterator):
+                for item in source:
+                    yield item
+                    done += 1
+                    if clock() >= deadline or (signal is not None and signal.aborted):
+                        deadline = await self._end_slice(slices, done)
+            else:
+                async for item in source:
+                    yield item
+                    done += 1
+                    if clock() >= deadline or (signal is not None and signal.aborted):
+                        deadline = await self._end_slice(slices, done)
+        except asyncio.CancelledError:
+            self.cancelled_at = done
+            raise
         self._report(done)
 
     async def _end_slice(self, slices: _Slices, done: int) -> int:
@@ -236,6 +271,8 @@ class _Work(Generic[T]):
         return slices.began + self._budget
 
     def _check_signal(self) -> None:
+        if self._is_stopped:
+            raise AbortError
         if self._signal is not None:
             self._signal.throw_if_aborted()
 

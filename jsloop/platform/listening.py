@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import AsyncIterator, Callable, Hashable
 from typing import Any, TypeAlias
 
-from jsloop.host import Promise, Resolvers, current, deferred_promise
+from jsloop.host import Promise, current, deferred_promise, queue_microtask
+from jsloop.kernel import Deferred, Read, Reads
 from jsloop.platform.abort import AbortError, AbortSignal, require_signal
 from jsloop.platform.emitter import EventEmitter
 from jsloop.platform.events import EventTarget
@@ -19,13 +19,15 @@ Source: TypeAlias = EventEmitter | EventTarget | Process
 
 def once(source: Source, event: Hashable, signal: AbortSignal | None = None) -> Promise[Any]:
     """A promise of the next event's arguments, as a list. An emitter's `"error"` rejects it."""
-    wait = Wait("once", signal)
+    promise, inner = deferred_promise(current(), "once")
+    wait = Wait("once", signal, inner)
     wait.start(_listen("once", source, event, wait))
     if signal is not None and signal.aborted:
-        return wait.promise
+        return promise
     # Node's is an async function that returns a promise, which takes two more ticks.
     outer, deferred = deferred_promise(current(), "once")
-    deferred.resolve(wait.promise)
+    deferred.stop_with(wait.close)
+    queue_microtask(promise.then, deferred.resolve, deferred.reject)
     return outer
 
 
@@ -72,13 +74,14 @@ class Receiver(ABC):
 
 
 class Wait(Receiver):
-    """A promise of the first value."""
+    """Settles a promise with the first value."""
 
-    __slots__ = ("_deferred", "promise")
+    __slots__ = ("_deferred",)
 
-    def __init__(self, api: str, signal: AbortSignal | None) -> None:
+    def __init__(self, api: str, signal: AbortSignal | None, deferred: Deferred) -> None:
         super().__init__(api, signal)
-        self.promise, self._deferred = deferred_promise(self._scheduler, api)
+        self._deferred = deferred
+        deferred.stop_with(self.close)
 
     def deliver(self, value: Any) -> None:
         if self.close():
@@ -92,21 +95,19 @@ class Wait(Receiver):
 class Inbox(Receiver):
     """Keeps every value until it is read."""
 
-    __slots__ = ("_ending", "_open_source", "_unread", "_waiting")
+    __slots__ = ("_ending", "_open_source", "_reads")
 
     def __init__(self, api: str, signal: AbortSignal | None) -> None:
         super().__init__(api, signal)
         self._open_source: Callable[[], Callable[[], object]] | None = None
-        self._unread: deque[Any] = deque()
-        # With its reader, which would close the inbox if it were freed before the answer.
-        self._waiting: deque[tuple[Resolvers[Any], Reader]] = deque()
+        self._reads = Reads(self._answer_reads)
         self._ending: list[Any] = []  # the reason, once there is one
 
     def start_when_read(self, open_source: Callable[[], Callable[[], object]]) -> None:
         self._open_source = open_source
 
     def deliver(self, value: Any) -> None:
-        self._unread.append(value)
+        self._reads.unread.append(value)
         self._answer_reads()
 
     def fail(self, reason: Any) -> None:
@@ -114,14 +115,14 @@ class Inbox(Receiver):
             self._ending.append(reason)
             self._answer_reads()
 
-    def take(self, reader: Reader) -> Promise[Any]:
+    def take(self, reader: object) -> Promise[Any]:
+        """The read keeps `reader`, which would close the inbox if it were freed too soon."""
         open_source, self._open_source = self._open_source, None
         if open_source is not None:
             self.start(open_source())
-        read: Resolvers[Any] = Promise.with_resolvers()
-        self._waiting.append((read, reader))
-        self._answer_reads()
-        return read.promise
+        promise, _ = deferred_promise(current(), "anext")
+        self._reads.join(Read(self._reads, promise, reader, _same))
+        return promise
 
     def leave(self) -> None:
         """Stop the source and end the reads that wait. A finalizer calls this, on any thread."""
@@ -130,15 +131,16 @@ class Inbox(Receiver):
         self._scheduler.call_from_any_thread(self._answer_reads)
 
     def _answer_reads(self) -> None:
-        while self._waiting and (self._unread or self._stop_source is None):
-            read, _reader = self._waiting.popleft()
-            if self._unread:
-                read.resolve(self._unread.popleft())
-            elif self._ending:
+        self._reads.answer()
+        while self._stop_source is None and (read := self._reads.first()):
+            if self._ending:
                 read.reject(self._ending.pop())
             else:
-                read.promise.catch(lambda: None)  # the end is no error to report
-                read.reject(StopAsyncIteration())
+                read.reject(StopAsyncIteration(), is_expected=True)
+
+
+def _same(value: Any) -> Any:
+    return value
 
 
 class Reader:
@@ -169,12 +171,8 @@ class _Iteration:
     def __aiter__(self) -> _Iteration:
         return self
 
-    async def __anext__(self) -> Any:
-        try:
-            return await self._reader._inbox.take(self._reader)
-        except BaseException:
-            self._reader._inbox.leave()  # a cancellation's traceback keeps this from being freed
-            raise
+    def __anext__(self) -> Promise[Any]:
+        return self._reader._inbox.take(self)
 
     def __del__(self) -> None:
         self._reader._inbox.leave()

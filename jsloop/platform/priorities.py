@@ -133,11 +133,14 @@ class PostedTask(Job):
     def _abort(self, reason: Any) -> None:
         if self.signal is None:
             return  # it ran while word of the abort was on its way from another thread
+        self.stop()
+        self.deferred.reject(reason)
+
+    def stop(self) -> None:
         self.cancel()
         self._leave_signal()
         if self.timer is not None:
             self.timer.cancel()
-        self.deferred.reject(reason)
 
     def _leave_signal(self) -> None:
         signal, self.signal = self.signal, None
@@ -198,6 +201,7 @@ def _post(api: str, fn: Callback, inheritance: Inheritance | None, delay: float)
         return Promise.reject(signal.reason)
     promise, deferred = deferred_promise(loop, api)
     task = PostedTask(api, fn, deferred, signal)
+    deferred.stop_with(task.stop)
     loop.schedule_task(task, None if fn is _resume else inheritance)
     if delay >= 1:  # the web counts in whole milliseconds
         task.timer = post_after(task.enqueue, delay, priority)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
-from jsloop.host import Promise, current, deferred_promise, set_interval, set_timeout
+from jsloop.host import Promise, current, deferred_promise, set_interval, set_timeout, stoppable
 from jsloop.kernel import Delay
 from jsloop.platform.abort import AbortSignal
 from jsloop.platform.listening import Inbox, Reader, Wait
@@ -25,23 +25,24 @@ def sleep(
     delay: Delay = 0, value: Any = None, signal: AbortSignal | None = None, *, ref: bool = True
 ) -> Promise[Any]:
     """A promise of `value` after `delay` milliseconds. An abort rejects it and frees the loop."""
+    promise, deferred = deferred_promise(current(), "sleep")
     try:
         if signal is None:
-            promise, deferred = deferred_promise(current(), "sleep")
             timer = set_timeout(_wake, delay, deferred.resolve, value)
+            deferred.stop_with(timer.cancel)
         else:
-            wait = Wait("sleep", signal)
+            wait = Wait("sleep", signal, deferred)
             timer = set_timeout(_wake, delay, wait.deliver, value)
             wait.start(timer.cancel)
-            promise = wait.promise
     except TypeError as error:
-        return Promise.reject(error)
+        deferred.reject(error)
+        return promise
     if not ref:
         timer.unref()
     if signal is None or signal.aborted or not current().in_node:
         return promise
     # Node tidies up in a `finally` between two more promises, which takes five ticks in all.
-    return promise.then().finally_(lambda: None).then()
+    return stoppable(promise.then().finally_(lambda: None), "sleep", wait.close)
 
 
 def _wake(deliver: Callable[[T], None], value: T) -> None:

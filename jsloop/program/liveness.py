@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import signal
 import threading
-import time
 from typing import Any
 
 from jsloop.host import host_of
-from jsloop.kernel import NEVER, Scheduler
+from jsloop.kernel import NEVER, Scheduler, monotonic
 from jsloop.program.tasks import waiting_tasks, waits_on_asyncio
 from jsloop.program.threads import THREAD_CHECK, ThreadWatch, WakeUpTimer
 
-_SIGNALS = list(signal.Signals)
+_SIGNALS = list(signal.valid_signals() & set(signal.Signals))
 QUICK_SEARCH = 0.0002  # seconds; a longer search through the tasks is not repeated at once
 
 
@@ -57,7 +56,7 @@ class Liveness:
 
     def _find_waiting_task(self) -> bool:
         """Searching at every pause would take quadratic time, so a slow search is put off."""
-        began = time.monotonic()
+        began = monotonic()
         if began < self._search_again_at and self._scheduler.next_due() == NEVER:
             self._scheduler.service(WakeUpTimer).set(self._search_again_at - began)
             return True
@@ -65,7 +64,7 @@ class Liveness:
         if task is None:
             return False
         self._awaited = task._fut_waiter  # type: ignore[attr-defined]
-        spent = time.monotonic() - began
+        spent = monotonic() - began
         self._search_again_at = began + 10 * spent if spent > QUICK_SEARCH else 0
         return True
 

@@ -6,12 +6,11 @@ import asyncio
 import functools
 import sys
 import threading
-import time
 import weakref
 from concurrent.futures import thread as thread_pools
 from typing import Any
 
-from jsloop.kernel import Scheduler
+from jsloop.kernel import Scheduler, monotonic
 
 THREAD_CHECK = 0.02  # seconds between looks at the threads, which do not say when they end
 HAND_OFF = 0.25  # seconds for a pool's thread to wake up and start on a job that it was given
@@ -84,7 +83,7 @@ class ThreadWatch:
         if pool is None:
             return True
         # Since Python 3.13 a job skips the queue, and at first only the pool's count shows it.
-        now, missing = time.monotonic(), len(pool._threads) - pool._idle_semaphore._value
+        now, missing = monotonic(), len(pool._threads) - pool._idle_semaphore._value
         miscounted, since = self._pools.get(pool, (0, float("inf")))
         if missing <= miscounted or now > since + HAND_OFF:
             self._pools[pool] = (max(missing, 0), float("inf"))
@@ -136,7 +135,7 @@ class WakeUpTimer:
     def set(self, seconds: float) -> None:
         """Ring after `seconds` at the latest."""
         seconds = min(seconds, 3600)
-        due = time.monotonic() + seconds
+        due = monotonic() + seconds
         if due < self._due:
             self._cancel()
             self._due = due

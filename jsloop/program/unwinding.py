@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Callable, Collection
 from typing import Any, TypeAlias
 
 from jsloop.host import host_of
-from jsloop.kernel import Scheduler
+from jsloop.kernel import Scheduler, monotonic
 from jsloop.program.tasks import waits_on_asyncio
 from jsloop.program.threads import THREAD_CHECK, ThreadWatch, WakeUpTimer
 
@@ -36,7 +35,7 @@ class Unwinding:
     def finish(self, main: asyncio.Task[Any], is_in_a_hurry: bool) -> None:
         """Wait for all tasks to end, then close what `asyncio.run` closes."""
         loop = self._loop
-        self._threads_have_until = time.monotonic() + THREAD_GRACE
+        self._threads_have_until = monotonic() + THREAD_GRACE
         if self._cancelled == {main}:
             main.add_done_callback(self._stop_waiting)
             self._wait_for(lambda: [main])
@@ -63,7 +62,7 @@ class Unwinding:
         on_asyncio = any(map(waits_on_asyncio, asyncio.all_tasks(self._loop)))
         if scheduler.has_work() or (on_asyncio and self._host.watches_io):
             return True
-        is_patient = on_asyncio or time.monotonic() < self._threads_have_until
+        is_patient = on_asyncio or monotonic() < self._threads_have_until
         if is_patient and scheduler.service(ThreadWatch).at_work():
             scheduler.service(WakeUpTimer).set(THREAD_CHECK)
             return True

@@ -30,7 +30,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "jsloop(mode='node', backend=None, virtual_time=False): "
+        "jsloop(mode='node', backend=None, virtual_time=False, patch_time=False): "
         "run an async test on JavaScript's event loop",
     )
 

@@ -19,7 +19,7 @@ from jsloop.pytest_plugin.observer import LoopObserver
 FACTORY = "_asyncio_loop_factory"
 OWN_RUNNER = "_function_scoped_runner"
 
-OPTIONS = ("mode", "backend", "virtual_time")
+OPTIONS = ("mode", "backend", "virtual_time", "patch_time")
 
 
 class LoopFactory(NamedTuple):
@@ -29,6 +29,7 @@ class LoopFactory(NamedTuple):
     mode: ModeName = "node"
     backend: Backend | None = None
     virtual_time: bool = False
+    patch_time: bool = False
 
     @classmethod
     def of(cls, node: Any) -> LoopFactory:
@@ -42,8 +43,10 @@ class LoopFactory(NamedTuple):
         return cls("js_clock" in node.fixturenames, **options)
 
     def __call__(self) -> asyncio.AbstractEventLoop:
-        is_virtual = self.wants_clock or self.virtual_time
-        clock = jsloop.VirtualClock(auto=bool(self.virtual_time)) if is_virtual else None
+        clock = None
+        if self.wants_clock or self.virtual_time or self.patch_time:
+            is_automatic = bool(self.virtual_time) or not self.wants_clock
+            clock = jsloop.VirtualClock(is_automatic, patch_time=self.patch_time)
         loop = jsloop.new_event_loop(self.mode, self.backend, clock)
         scheduler_of(loop).service(LoopObserver)
         return loop

@@ -6,7 +6,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar
@@ -26,6 +26,7 @@ from jsloop.kernel import (
     nanoseconds,
 )
 from jsloop.virtual.errors import ClockError, never_advanced, not_in_use, runaway
+from jsloop.virtual.patching import patched_time
 from jsloop.virtual.real_work import RealWork
 from jsloop.virtual.results import Results
 
@@ -57,16 +58,21 @@ class VirtualClock(Clock):
     """With `auto`, jumps ahead whenever the loop would sleep. The verbs move it by hand.
 
     Each verb gives a promise of `performance.now()` at its end. `patience` is how many real
-    milliseconds time stands still for real work, such as a thread or a request.
+    milliseconds time stands still for real work, such as a thread or a request. With
+    `patch_time`, the clocks of `time` and `datetime` move too.
     """
 
     is_virtual = True
 
-    def __init__(self, auto: bool = True, *, patience: Delay = 2000) -> None:
+    def __init__(
+        self, auto: bool = True, *, patience: Delay = 2000, patch_time: bool = False
+    ) -> None:
         if not isinstance(auto, bool):
             raise TypeError(f"auto must be True or False, not {auto!r}; the time starts at 0")
         self.auto = auto
         self.now = self._now
+        self._patches_time = patch_time
+        self._patches = ExitStack()
         self._time = 0  # nanoseconds
         self._patience = nanoseconds(patience) / SECOND
         self._scheduler: Scheduler = None  # type: ignore[assignment]
@@ -126,12 +132,16 @@ class VirtualClock(Clock):
         return self._results.in_turn(promise)
 
     def attach(self, scheduler: Scheduler) -> None:
+        if self._patches_time:
+            self._patches.enter_context(patched_time(self.read))
+            scheduler.closers.append(self._patches.close)
         self._scheduler = scheduler
         self._moves.clear()
         self._real_work = RealWork(scheduler, self._patience)
         self._results = Results(scheduler, self._patience)
 
     def detach(self) -> None:
+        self._patches.close()
         self._scheduler = None  # type: ignore[assignment]
 
     def is_in_use(self) -> bool:
@@ -155,7 +165,8 @@ class VirtualClock(Clock):
     def skip_wait(self) -> bool:
         scheduler = self._scheduler
         due = scheduler.next_due()
-        if due <= self._time:
+        if due <= self._time + self.auto:  # to sleep for a nanosecond is to spin
+            self._time = max(self._time, due)
             self.note_busy_turn()
             return True
         self._busy_turns = 0

@@ -7,17 +7,20 @@ that it would not have beaten on the real clock. All times here are real seconds
 
 from __future__ import annotations
 
-import time
+import logging
+import threading
 from _thread import _count as count_threads  # as `threading.active_count`, without its lock
 
 from jsloop.host import host_of
-from jsloop.kernel import SECOND, Scheduler
+from jsloop.kernel import SECOND, Hold, Scheduler, monotonic, place_at
 from jsloop.program import WakeUpTimer, other_threads
 from jsloop.virtual.threads import BusyThreads
 
 THREAD_CHECK = 0.005  # a thread does not say when it ends
 LONGEST_FREEZE = 5  # in patiences: new work renews the patience, but a polling loop is endless
 STALL_CHECKS = 10  # in one patience
+
+_log = logging.getLogger("jsloop")
 
 
 class RealWork:
@@ -30,6 +33,7 @@ class RealWork:
         self._watches_threads = False
         self._stalled_for = self._last_look = 0.0
         self._rings = 0
+        self._has_warned = False
 
     def lets_time_pass(self, due: int, duration: int) -> bool:
         """Whether time may move by `duration`, to `due`. If not, the loop is woken when it may."""
@@ -51,7 +55,15 @@ class RealWork:
             return 0
         if self._freeze is None:
             self._freeze = _Freeze(self._patience)
-        return self._freeze.remaining(work, due, duration / SECOND)
+        remaining = self._freeze.remaining(work, due, duration / SECOND)
+        if not self._has_warned and self._freeze.has_thawed():
+            self._has_warned = True
+            _log.warning(
+                "virtual time runs at the real rate, as it has waited %g ms for %s",
+                self._patience * 1000,
+                " and ".join(map(_describe, work)),
+            )
+        return remaining
 
     def has_stalled(self) -> bool:
         """Whether a program whose clock stands still has waited in vain for anything real."""
@@ -62,7 +74,7 @@ class RealWork:
             allowed = self._patience
         else:
             return not self._host.is_busy()
-        alarm, now = scheduler.service(WakeUpTimer), time.monotonic()
+        alarm, now = scheduler.service(WakeUpTimer), monotonic()
         step = self._patience / STALL_CHECKS
         if alarm.rings == self._rings:  # so something else woke the loop: a sign of life
             self._stalled_for = 0
@@ -84,18 +96,29 @@ class RealWork:
         return work
 
 
+def _describe(work: object) -> str:
+    if isinstance(work, threading.Thread):
+        return f"the thread {work.name}"
+    if isinstance(work, Hold):
+        return f"the {work.kind} from {place_at(*work.origin)}"
+    return f"a {work}"
+
+
 class _Freeze:
     """One unbroken stretch of real work."""
 
     def __init__(self, patience: float) -> None:
         self._patience = patience
-        self._thaw = time.monotonic()
+        self._thaw = monotonic()
         self._latest_thaw = self._thaw + patience * LONGEST_FREEZE
         self._seen: set[object] = set()
         self._awaited_since: dict[int, float] = {}
 
+    def has_thawed(self) -> bool:
+        return self._patience > 0 and self._thaw <= monotonic()
+
     def remaining(self, work: list[object], due: int, duration: float) -> float:
-        now = time.monotonic()
+        now = monotonic()
         if now < self._latest_thaw and not self._seen.issuperset(work):
             self._seen.update(work)
             self._thaw = min(now + self._patience, self._latest_thaw)

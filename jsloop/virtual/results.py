@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
-import time
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
@@ -18,7 +17,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from jsloop.host import Promise
-from jsloop.kernel import Callback, Hold, Scheduler
+from jsloop.kernel import Callback, Hold, Scheduler, monotonic
 from jsloop.program import WakeUpTimer
 
 T = TypeVar("T")
@@ -89,8 +88,8 @@ class Results:
         first = next(iter(self.line.values()))
         if not first.done():
             if self._gives_up_at is None:
-                self._gives_up_at = time.monotonic() + self._patience
-            remaining = self._gives_up_at - time.monotonic()
+                self._gives_up_at = monotonic() + self._patience
+            remaining = self._gives_up_at - monotonic()
             if remaining <= 0:
                 self._pass_over_the_slow()
             elif blocking and type(first) is not _SettledByTheLoop:

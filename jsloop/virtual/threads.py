@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-import time
+import threading
 import weakref
 
-from jsloop.kernel import Scheduler
+from jsloop.kernel import Scheduler, monotonic
 from jsloop.program import ThreadWatch, is_pool_thread
+from jsloop.virtual.idle_threads import waits_for_a_job
 
 
 class BusyThreads:
@@ -15,12 +16,12 @@ class BusyThreads:
         self._patience = patience
         self._watch = scheduler.service(ThreadWatch)
         # When each thread stops counting. Those that are busy already do not work for this loop.
-        self._ignored_from = weakref.WeakKeyDictionary(dict.fromkeys(self._watch.at_work(), 0.0))
+        self._ignored_from = weakref.WeakKeyDictionary(dict.fromkeys(self._busy(), 0.0))
 
     def at_work(self) -> list[object]:
-        now = time.monotonic()
+        now = monotonic()
         working: list[object] = []
-        for thread in self._watch.at_work():
+        for thread in self._busy():
             if thread not in self._ignored_from:
                 # A daemon that outlasts the patience is a server, and is not meant to end.
                 is_server = thread.daemon and not is_pool_thread(thread)
@@ -28,3 +29,6 @@ class BusyThreads:
             if now < self._ignored_from[thread]:
                 working.append(thread)
         return working
+
+    def _busy(self) -> list[threading.Thread]:
+        return [thread for thread in self._watch.at_work() if not waits_for_a_job(thread)]

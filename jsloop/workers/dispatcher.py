@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
+import weakref
 from collections import deque
 from collections.abc import Callable
-from time import monotonic, perf_counter
 from typing import Any
 
 from jsloop.host import Promise, current
-from jsloop.kernel import Deferred, Scheduler
+from jsloop.kernel import Deferred, Scheduler, monotonic
 from jsloop.workers.calls import revoke_calls
 from jsloop.workers.clone import Snapshot, pack
 from jsloop.workers.descriptors import reserve
@@ -35,7 +35,7 @@ class Call:
 
     work: Any
     handle: Any  # where it is under way: a `_PoolWorker`, or an executor's future
-    promise: Promise[Any]
+    promise: weakref.ref[Promise[Any]]
     deferred: Deferred
     signal: Any
     on_abort: Callable[[Any], None]
@@ -224,7 +224,7 @@ class _PoolWorker:
 
     def send(self, call: Call) -> None:
         if not self.calls:
-            self.heard_at = perf_counter()
+            self.heard_at = monotonic()
         self.last_sent = number = self.last_sent + 1
         try:
             self.process.wire.put(call.work, number)
@@ -255,7 +255,7 @@ class _PoolWorker:
                 error = item.value.rebuild()
                 scheduler.post(scheduler.own_job("error", scheduler.process.report, error))
         if answered := waiting - len(calls):
-            since, self.heard_at = self.heard_at, perf_counter()
+            since, self.heard_at = self.heard_at, monotonic()
             is_short = self.heard_at - since < SHORT_CALL * answered
             self.depth = min(2 * self.depth, MOST_AHEAD) if is_short else max(self.depth // 4, 1)
             self._dispatcher.on_answers(self)

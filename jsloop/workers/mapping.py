@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable
 from inspect import isawaitable
-from time import perf_counter
 from typing import Any
 
 from jsloop.host import Promise
+from jsloop.kernel import Deferred, monotonic, stop_work
 
 CHUNK_TIME = 0.01  # seconds of a worker's time, which also bounds the wait for the last chunk
 COPY_TIME = 0.002  # seconds that copying one chunk may take from the loop
@@ -25,6 +26,7 @@ class Mapping:
         workers: int,
         chunk_size: int | None,
         on_end: Callable[[Mapping], None],
+        outcome: tuple[Promise[Any], Deferred],
     ) -> None:
         self._on_end = on_end
         self._run = functools.partial(run, run_chunk, fn)
@@ -35,7 +37,9 @@ class Mapping:
         self._size = 1
         self._sent = 0
         self._missing = len(items)
-        self.promise, self._resolve, self._reject = Promise[list[Any]].with_resolvers()
+        self._answers: dict[int, Promise[Any]] = {}  # by the first item of their chunk
+        self.promise, self._deferred = weakref.ref(outcome[0]), outcome[1]
+        self._deferred.stop_with(self._stop)
 
     def start(self) -> None:
         self._finish_if_complete()
@@ -47,12 +51,13 @@ class Mapping:
         if left <= 0:
             return
         self._sent += self._fixed_size or max(1, min(self._size, left // self._lanes))
-        began = perf_counter()
-        answer = self._run(self._items[start : self._sent])
-        answer.then(functools.partial(self._store, start, perf_counter() - began), self._fail)
+        began = monotonic()
+        answer = self._answers[start] = self._run(self._items[start : self._sent])
+        answer.then(functools.partial(self._store, start, monotonic() - began), self._fail)
 
     def _store(self, start: int, copy_time: float, answer: tuple[list[Any], float]) -> None:
         results, work_time = answer
+        del self._answers[start]
         self._results[start : start + len(results)] = results
         self._missing -= len(results)
         self._finish_if_complete()
@@ -64,18 +69,23 @@ class Mapping:
 
     def _finish_if_complete(self) -> None:
         if not self._missing:
-            self._resolve(self._results)
+            self._deferred.resolve(self._results)
             self._on_end(self)
 
     def _fail(self, reason: Any) -> None:
         self._sent = len(self._items)
-        self._reject(reason)
+        self._deferred.reject(reason)
         self._on_end(self)
+
+    def _stop(self) -> None:
+        self._sent = len(self._items)
+        for answer in reversed(self._answers.values()):
+            stop_work(answer)
 
 
 def run_chunk(fn: Callable[[Any], Any], items: list[Any]) -> Any:
     """The results and the time they took, or a coroutine of those if `fn` gives an awaitable."""
-    began = perf_counter()
+    began = monotonic()
     results: list[Any] = []
     plain_types = set()  # `isawaitable` costs more than a small `fn`
     for item in items:
@@ -85,7 +95,7 @@ def run_chunk(fn: Callable[[Any], Any], items: list[Any]) -> Any:
                 return _finish_chunk(fn, items, results, result, began)
             plain_types.add(type(result))
         results.append(result)
-    return results, perf_counter() - began
+    return results, monotonic() - began
 
 
 async def _finish_chunk(
@@ -95,4 +105,4 @@ async def _finish_chunk(
     for item in items[len(results) :]:
         result = fn(item)
         results.append(await result if isawaitable(result) else result)
-    return results, perf_counter() - began
+    return results, monotonic() - began

@@ -5,15 +5,14 @@ from __future__ import annotations
 import asyncio
 import functools
 import os
+import weakref
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Executor
-from contextlib import suppress
-from contextvars import Context
 from typing import Any, Self, TypeVar, overload
 
-from jsloop.host import Promise, current, deferred_promise
-from jsloop.kernel import Hold, Scheduler, mark_handled, not_callable, require_callable
-from jsloop.platform.abort import AbortSignal
+from jsloop.host import Promise, current, deferred_promise, stoppable
+from jsloop.kernel import Hold, Scheduler, mark_handled, not_callable, require_callable, stop_work
+from jsloop.platform.abort import AbortError, AbortSignal
 from jsloop.platform.events import require_signal
 from jsloop.workers.dispatcher import Call, Dispatcher
 from jsloop.workers.errors import WorkerError
@@ -108,7 +107,7 @@ class WorkerPool:
 
     def __del__(self) -> None:
         if self._session is not None and not self._is_closed:
-            self._session.close_soon()
+            self._session.scheduler.call_after_finalizer(self._session.let_go)
 
     def _current_session(self) -> _Session:
         scheduler, session = current(), self._session
@@ -146,7 +145,8 @@ class _Session:
         call = Call()
         call.work, call.handle, call.signal = fn, None, signal
         promise, call.deferred = deferred_promise(scheduler, "pool.run")
-        call.promise = promise
+        call.promise = weakref.ref(promise)
+        call.deferred.stop_with(functools.partial(self._stop, call))
         self.calls[call] = None
         if self._hold is None:
             self._hold = Hold(scheduler, "WorkerPool call", fn, in_flight=True)
@@ -165,18 +165,21 @@ class _Session:
         except DataCloneError as error:
             return Promise.reject(error)
         submit = functools.partial(self.submit, signal, {})
-        mapping = Mapping(submit, fn, items, self._size, chunk_size, self._on_mapped)
+        outcome = deferred_promise(self.scheduler, "pool.map")
+        mapping = Mapping(submit, fn, items, self._size, chunk_size, self._on_mapped, outcome)
         self._maps.add(mapping)
         mapping.start()
-        return mapping.promise
+        return outcome[0]
 
     def in_turn(self, promise: Promise[T]) -> Promise[T]:
         """On virtual time, results come in the order of their calls, and so alike on every run."""
         clock: Any = self.scheduler.clock
         if not clock.is_virtual:
             return promise
-        ordered: Promise[T] = clock.in_turn(promise)
-        promise.catch(lambda: self._is_terminated and ordered.catch(bool))
+        stop = functools.partial(stop_work, promise)
+        ordered: Promise[T] = stoppable(clock.in_turn(promise), "pool.run", stop)
+        if_held = weakref.ref(ordered)
+        promise.catch(lambda: _expect_rejection(if_held() if self._is_terminated else None))
         return ordered
 
     def close(self) -> Promise[None]:
@@ -186,27 +189,25 @@ class _Session:
             self._check_empty()
         return self._closed
 
-    def close_soon(self) -> None:
-        """For a finaliser, which may run on any thread and in the middle of anything."""
-        with suppress(RuntimeError):  # the loop is closed, and has ended the workers
-            self.scheduler.loop.call_soon_threadsafe(self._let_go, context=Context())
-
     def terminate(self) -> Promise[None]:
         closed = self.close()
         self._is_terminated = True
         stopped = self._stop_workers(at_once=True)
         unfinished: list[Call | Mapping] = [*self.calls, *self._maps]
         for each in unfinished:
-            mark_handled(each.promise)  # this ending was asked for, so nobody need catch it
+            _expect_rejection(each.promise())
         for call in list(self.calls):
             self._abort(call, _terminated())
         return stopped.then(lambda: closed)
 
-    def _let_go(self) -> None:
+    def let_go(self) -> None:
         """As `close`, but nobody waits for the workers' end, so that keeps no program alive."""
         empty, self._on_empty, _ = Promise[None].with_resolvers()
         empty.then(lambda: self.dispatcher.stop(at_once=False))
         self._check_empty()
+
+    def _stop(self, call: Call) -> None:
+        self._abort(call, AbortError())
 
     def _abort(self, call: Call, reason: Any) -> None:
         if call.work is not None:
@@ -244,6 +245,12 @@ class _Session:
     def _stop_workers(self, at_once: bool) -> Promise[None]:
         hold = Hold(current(), "WorkerPool", "closing", in_flight=True)
         return self.dispatcher.stop(at_once).then(hold.release)
+
+
+def _expect_rejection(promise: Promise[Any] | None) -> None:
+    """This ending was asked for, so nobody need catch it."""
+    if promise is not None:
+        mark_handled(promise)
 
 
 def _closed() -> RuntimeError:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import time
 from typing import Any, NamedTuple, Protocol
 
 from jsloop.host import Backend, current
-from jsloop.kernel import ModeName, Scheduler
+from jsloop.kernel import ModeName, Scheduler, monotonic
 from jsloop.workers import system
 from jsloop.workers.endpoint import Notice
 from jsloop.workers.errors import Failure, WorkerError
@@ -87,8 +86,8 @@ class WorkerProcess:
         if self.wire.is_inherited:
             return
         self._owner = None
-        deadline = time.monotonic() + patience
-        while time.monotonic() < deadline and not self._process.wait(0.01):
+        deadline = monotonic() + patience
+        while monotonic() < deadline and not self._process.wait(0.01):
             self.wire.read()
         self._process.kill()
         while not self._process.wait(None):

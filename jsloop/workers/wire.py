@@ -19,10 +19,9 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator
-from time import perf_counter
 from typing import Any, NamedTuple, Protocol
 
-from jsloop.kernel import Scheduler
+from jsloop.kernel import Scheduler, monotonic
 from jsloop.workers import system
 from jsloop.workers.descriptors import Descriptor, nameless_file
 from jsloop.workers.duplex import BLOCK, CLAIMED, LENT, WANTS_SIGNAL, WRITTEN, Duplex
@@ -164,7 +163,7 @@ class Wire:
 
         So in a quick exchange it stays until the other end has been silent for a moment.
         """
-        now = perf_counter()
+        now = monotonic()
         if count := self.duplex.unread():
             self._is_quick = now - self._heard_at < LINGER and _CAN_LINGER
             self._heard_at = now

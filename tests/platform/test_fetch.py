@@ -87,7 +87,7 @@ def test_a_body_that_is_cut_short_rejects(run, site):
     [
         ({"url": "/relative"}, "starts with http"),
         ({"url": "file:///nothing"}, "starts with http"),
-        ({"url": "http://[broken"}, "not a valid URL"),
+        ({"url": "http://[broken"}, "needs a valid URL"),
         ({"method": {"method": "POST"}}, "as keywords"),
         ({"method": "GET /x"}, "not a valid HTTP method"),
         ({"body": "text"}, "GET request cannot have a body"),

@@ -137,7 +137,9 @@ def test_a_dropped_response_hangs_up_although_its_signal_lives(run, site):
 def test_a_long_lived_signal_keeps_no_finished_fetch(run, site):
     async def main():
         signal = AbortController().signal
-        transfer = weakref.ref((await fetch(f"{site.url}/echo", signal=signal)).body._transfer)
+        transfer = weakref.ref(
+            (await fetch(f"{site.url}/echo", signal=signal)).body._stream._transfer
+        )
         await jsloop.sleep(1)
         gc.collect()
         assert transfer() is None

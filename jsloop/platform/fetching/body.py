@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator
-from typing import NamedTuple, Self
+from collections.abc import AsyncIterator, Callable
+from typing import Any, NamedTuple, Self, TypeVar
 
-from jsloop.host import Promise
+from jsloop.host import Promise, current, deferred_promise
+from jsloop.kernel import Read, Reads
 from jsloop.platform.fetching.transfer import Transfer
+
+T = TypeVar("T")
 
 
 class ReadResult(NamedTuple):
@@ -19,11 +22,14 @@ class Body:
     """`async for chunk in body`, or the web's way: `await body.get_reader().read()`."""
 
     def __init__(self, source: bytes | Transfer) -> None:
-        self._ready = source if isinstance(source, bytes) else b""
-        self._transfer = None if isinstance(source, bytes) else source
-        self._turn: asyncio.Lock | None = None
-        self._is_claimed = False  # by an `async for`, or by a read of the whole
-        self.is_used = False
+        self._stream = _Stream(source)
+        self._is_iterated = False
+        self._is_started = False  # by a read of a chunk, or by `cancel`
+        self._read_of_all: Read | None = None
+
+    @property
+    def is_used(self) -> bool:
+        return self._is_started or self._is_read_whole()
 
     def get_reader(self) -> Self:
         return self
@@ -33,63 +39,148 @@ class Body:
 
     def read(self) -> Promise[ReadResult]:
         """What has arrived since the last read, as soon as there is any."""
-        return self._take(to_the_end=False).then(lambda data: ReadResult(not data, data or None))
+        self._is_started = True
+        if self._is_read_whole():
+            return Promise.reject(_read_already())
+        return self._read(_as_result, wants_all=False)
 
     def cancel(self) -> Promise[None]:
         """Drop the rest and hang up. A read that is waiting finds the body at its end."""
-        transfer, self._transfer, self._ready, self.is_used = self._transfer, None, b"", True
-        if transfer is not None:
-            transfer.interrupt(lambda outcome: outcome.resolve(b""))
+        self._is_started = True
+        self._stream.cancel()
         return Promise.resolve()
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        self._claim(needs_the_start=False)
-        return self._chunks()
+        if self._is_iterated or self._is_read_whole():
+            raise _read_already()
+        self._is_iterated = self._is_started = True
+        return _Chunks(self)
 
     def __del__(self) -> None:
         # The connection keeps aiohttp's response alive, so an unread body would never be freed.
+        self._stream.hang_up()
+
+    def _read_all(self, convert: Callable[[bytes], T]) -> Promise[T]:
+        if self.is_used:
+            return Promise.reject(_read_already())
+        return self._read(convert, wants_all=True)
+
+    def _is_read_whole(self) -> bool:
+        return self._read_of_all is not None and self._read_of_all.is_wanted()
+
+    def _read(self, convert: Callable[[bytes], T], wants_all: bool) -> Promise[T]:
+        if self._read_of_all is not None:  # its waiter was cancelled, and this takes its place
+            self._read_of_all.reject(_read_already(), is_expected=True)
+        promise, _ = deferred_promise(current(), "fetch")
+        read = Read(self._stream.reads, promise, self, convert)
+        self._read_of_all = read if wants_all else None
+        self._stream.wants_all = wants_all
+        self._stream.reads.join(read)
+        return promise
+
+
+class _Chunks:
+    """One `async for`. Leaving it early frees this, which hangs up, as in JavaScript."""
+
+    def __init__(self, body: Body) -> None:
+        self._body = body
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        _, chunk = await self._body.read()
+        if chunk is None:
+            raise StopAsyncIteration
+        return chunk
+
+    async def aclose(self) -> None:
+        self._body.cancel()
+
+    def __del__(self) -> None:
+        self._body._stream.hang_up()
+
+
+class _Stream:
+    """Takes from the network only while a read waits. Apart from the body, so that can be freed."""
+
+    def __init__(self, source: bytes | Transfer) -> None:
+        self.reads = Reads(self._update)
+        self.wants_all = False
+        self._transfer = None if isinstance(source, bytes) else source
+        self._has_ended = self._transfer is None
+        self._failure: tuple[Any, ...] = ()
+        self._turn: asyncio.Lock | None = None
+        if isinstance(source, bytes) and source:
+            self.reads.unread.append(source)
+
+    def cancel(self) -> None:
+        transfer, self._transfer, self._has_ended = self._transfer, None, True
+        if transfer is not None:
+            transfer.cancel()
+        self.reads.unread.clear()
+        self._update()
+
+    def hang_up(self) -> None:
+        """For a finalizer."""
         transfer = self._transfer
         if transfer and transfer.reply is not None and not transfer.reply.closed:
-            transfer.scheduler.call_from_any_thread(transfer.close)
+            transfer.scheduler.call_from_any_thread(self.cancel)
 
-    def _read_all(self) -> Promise[bytes]:
-        try:
-            self._claim(needs_the_start=True)
-        except TypeError as error:
-            return Promise.reject(error)
-        return self._take(to_the_end=True)
-
-    def _claim(self, needs_the_start: bool) -> None:
-        if self._is_claimed or (needs_the_start and self.is_used):
-            raise TypeError("the body has been read already; keep what the first read gave")
-        self._is_claimed = self.is_used = True
-
-    async def _chunks(self) -> AsyncIterator[bytes]:
-        try:
-            while chunk := await self._take(to_the_end=False):
-                yield chunk
-        finally:  # leaving the loop early hangs up, as in JavaScript
-            if self._transfer is not None:
-                self._transfer.close()
-                self._transfer = None
-
-    def _take(self, to_the_end: bool) -> Promise[bytes]:
-        self.is_used = True
-        transfer = self._transfer
+    def _update(self, _: object = None) -> None:
+        reads, transfer = self.reads, self._transfer
+        if transfer is not None and transfer.signal is not None and transfer.signal.aborted:
+            self._fail(transfer.signal.reason)
+        elif transfer is not None and not (self._has_ended or self._turn):
+            rest = transfer.rest_if_here()
+            self._has_ended = rest is not None
+            self._keep(rest or b"")
+        self._answer()
+        if self._failure:
+            self._fail(*self._failure)
         if transfer is None:
-            ready, self._ready = self._ready, b""
-            return Promise.resolve(ready)
-        if transfer.signal is not None and transfer.signal.aborted:
-            return Promise.reject(transfer.signal.reason)
-        assert transfer.reply is not None
-        content = transfer.reply.content
-        if content.is_eof() and self._turn is None and content.exception() is None:
-            return Promise.resolve(content.read_nowait())
-        turn = self._turn = self._turn or asyncio.Lock()
+            return
+        if reads.first() is None:
+            transfer.pause()
+        elif not transfer.is_busy:
+            transfer.step(self._pull).then(self._update, self._fail)
 
-        async def read() -> bytes:
-            async with turn:
-                self.is_used = True  # also keeps this body from being freed while it is read
-                return await (content.read() if to_the_end else content.readany())
+    def _answer(self) -> None:
+        reads = self.reads
+        if self.wants_all and not self._has_ended:
+            return
+        if len(reads.unread) > 1:
+            joined = b"".join(reads.unread)
+            reads.unread.clear()
+            reads.unread.append(joined)
+        reads.answer()
+        while self._has_ended and (read := reads.first()):
+            read.resolve(b"")
 
-        return transfer.step(read)
+    async def _pull(self) -> None:
+        assert self._transfer is not None
+        transfer = self._transfer
+        self._turn = self._turn or asyncio.Lock()
+        async with self._turn:  # a pull that was paused may have yet to unwind
+            while self._keep(await transfer.read()):
+                if not self.wants_all:
+                    return
+        self._has_ended = True
+
+    def _keep(self, chunk: bytes) -> bool:
+        if chunk:
+            self.reads.unread.append(chunk)
+        return bool(chunk)
+
+    def _fail(self, reason: Any) -> None:
+        self._failure = (reason,)
+        while read := self.reads.first():
+            read.reject(reason)
+
+
+def _as_result(data: bytes) -> ReadResult:
+    return ReadResult(not data, data or None)
+
+
+def _read_already() -> TypeError:
+    return TypeError("the body has been read already; keep what the first read gave")

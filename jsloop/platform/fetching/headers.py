@@ -60,8 +60,14 @@ class Headers(MutableMapping[str, str]):
         for name, value in self.items():
             callback(*(value, name, self)[: arity(callback)])
 
+    def _joined(self) -> list[tuple[str, str]]:
+        """One line for each name, in its first spelling."""
+        names = {name.lower(): name for name in reversed(list(self._lines))}
+        return [(name, self[name]) for name in reversed(names.values())]
+
     def __getitem__(self, name: str) -> str:
-        return ", ".join(self._lines.getall(name))
+        values = self._lines.getall(name)
+        return ("; " if name.lower() == "cookie" else ", ").join(values)
 
     def __delitem__(self, name: str) -> None:
         del self._lines[name]

@@ -12,7 +12,7 @@ import aiohttp
 
 from jsloop.host import at_shutdown
 from jsloop.kernel import Scheduler
-from jsloop.platform.fetching.connection import Connector
+from jsloop.platform.fetching.connection import Connector, descriptor_limit
 from jsloop.platform.fetching.request import Request
 
 KEEP_ALIVE = 4  # seconds, as in Node: just under the five after which many servers hang up
@@ -29,7 +29,9 @@ class Pool:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._session: aiohttp.ClientSession | None = None
-        self._turns = functools.lru_cache(1024)(lambda origin: asyncio.Semaphore(MOST_UNANSWERED))
+        self._turns = functools.lru_cache(1024)(
+            lambda origin: asyncio.Semaphore(_most_unanswered())
+        )
         self._arriving: weakref.WeakSet[aiohttp.ClientResponse] = weakref.WeakSet()
         # On the instance, since a loop that is not ours has no other way to tell of its end.
         self._close_loop = scheduler.loop.close
@@ -58,7 +60,7 @@ class Pool:
             return await (self._session or self._open()).request(
                 request.method,
                 request.address.url,
-                headers=request.headers._lines or None,
+                headers=request.headers._joined() if request.headers._lines else None,
                 data=request.payload(),
                 skip_auto_headers=("Content-Type",) if is_untyped else None,
                 allow_redirects=False,
@@ -73,7 +75,9 @@ class Pool:
             max_line_size=1 << 16,
             max_field_size=1 << 16,  # real sites send policies and cookies past aiohttp's 8 KB
             max_headers=1000,
+            auto_decompress=False,
         )
+        self._session._retry_connection = False  # the server may have acted on the first
         at_shutdown(self._scheduler, self._close)
         _open_pools.add(self)
         return self._session
@@ -94,6 +98,10 @@ class Pool:
             self._scheduler.drop_everything()
             loop.run_until_complete(self._close())
         self._close_loop()
+
+
+def _most_unanswered() -> int:
+    return min(MOST_UNANSWERED, descriptor_limit() // 4)
 
 
 @atexit.register

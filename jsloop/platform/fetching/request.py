@@ -7,8 +7,8 @@ import io
 import reprlib
 from collections.abc import AsyncIterable, AsyncIterator
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
-from urllib.parse import quote, urljoin, urlsplit
 
+import upa_url
 from aiohttp import FormData, StreamReader
 from yarl import URL
 
@@ -25,7 +25,6 @@ _ORIGIN_HEADERS = ("authorization", "cookie", "proxy-authorization", "host")
 _BODY_HEADERS = (
     "content-encoding", "content-language", "content-length", "content-location", "content-type",
 )  # fmt: skip
-_URL_PUNCTUATION = "%!$&'()*+,/:;=?@[]|"
 
 
 class Address(NamedTuple):
@@ -64,7 +63,7 @@ class Request:
 
     def follow(self, status: int, location: str) -> None:
         """Become the request that a redirect asks for, by the rules of the Fetch standard."""
-        target = _address_of(_join(self.address, location))
+        target = _address_of(location, self.address.text)
         dropped: tuple[str, ...] = ()
         if target.origin != self.address.origin:
             dropped += _ORIGIN_HEADERS
@@ -104,38 +103,19 @@ async def _encode_chunks(chunks: AsyncIterator[object]) -> AsyncIterator[bytes]:
         yield chunk.encode() if isinstance(chunk, str) else bytes(chunk)
 
 
-def _join(base: Address, location: str) -> str:
-    scheme, _, path, _, _ = urlsplit(location)
-    if scheme or not path or path.startswith("/"):
-        return urljoin(base.text, location)
-    # For a relative path, `urljoin` drops empty segments, and yarl undoes the base's escapes.
-    folder = base.text.partition("?")[0].rpartition("/")[0]
-    return f"{folder}/{location}"
-
-
 @functools.lru_cache(maxsize=256)
-def _address_of(written: str) -> Address:
-    url = _parse(written.strip())
-    text = str(url)
-    return Address(url, text, f"{url.scheme} {url.raw_host} {url.port}", text.partition("?")[0])
-
-
-def _parse(text: str) -> URL:
-    try:
-        url = URL(text)
-    except ValueError as error:
-        raise TypeError(f"{reprlib.repr(text)} is not a valid URL: {error}") from None
-    if url.scheme not in ("http", "https") or not url.raw_host:
-        raise TypeError(f"fetch() needs a URL that starts with http:// or https://, not {text!r}")
-    if url.raw_user or url.raw_password:
+def _address_of(written: str, base: str | None = None) -> Address:
+    # aiohttp keeps a header's bytes that are no UTF-8 as surrogates, and Node replaces them.
+    url = upa_url.URL.parse(written.encode(errors="surrogateescape").decode(errors="replace"), base)
+    if url is None or url.protocol not in ("http:", "https:"):
+        raise TypeError(
+            "fetch() needs a valid URL that starts with http:// or https://, "
+            f"not {reprlib.repr(written)}"
+        )
+    if url.username or url.password:
         raise TypeError("a URL cannot hold credentials; send them in an Authorization header")
-    # yarl escapes otherwise than the web does, and a signed URL would lose its signature.
-    parts = urlsplit(text)
-    path = url.with_path(parts.path).path  # without its dot segments
-    path, query = (quote(part, _URL_PUNCTUATION) for part in (path, parts.query))
-    return URL.build(
-        scheme=url.scheme, authority=url.raw_authority, path=path, query_string=query, encoded=True
-    )
+    text = url.href.partition("#")[0]
+    return Address(URL(text, encoded=True), text, url.origin, text.partition("?")[0])
 
 
 def _checked_method(method: object) -> str:

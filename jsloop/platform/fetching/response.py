@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import builtins
 import json
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn, TypeVar
 
 from jsloop.host import Promise
 from jsloop.platform.fetching.body import Body
 from jsloop.platform.fetching.headers import Headers, HeadersInit
 from jsloop.platform.fetching.request import Content, Request, encode_body
 from jsloop.platform.fetching.transfer import Transfer
+
+T = TypeVar("T")
 
 _STATUSES_WITHOUT_BODY = (204, 205, 304)
 
@@ -66,16 +69,19 @@ class Response:
         return self.body is not None and self.body.is_used
 
     def bytes(self) -> Promise[builtins.bytes]:
-        return Promise.resolve(b"") if self.body is None else self.body._read_all()
+        return self._read(builtins.bytes)
 
     array_buffer = bytes
 
     def text(self) -> Promise[str]:
         """The body as UTF-8, whatever the headers say, as on the web."""
-        return self.bytes().then(_as_text)
+        return self._read(_as_text)
 
     def json(self) -> Promise[Any]:
-        return self.bytes().then(_as_json)
+        return self._read(_as_json)
+
+    def _read(self, convert: Callable[[builtins.bytes], T]) -> Promise[T]:
+        return (self.body or Body(b""))._read_all(convert)
 
     def __repr__(self) -> str:
         return (
@@ -88,4 +94,11 @@ def _as_text(data: bytes) -> str:
 
 
 def _as_json(data: bytes) -> Any:
-    return json.loads(_as_text(data))
+    return _JSON.decode(_as_text(data))
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise json.JSONDecodeError(f"{name} is not valid JSON", name, 0)
+
+
+_JSON = json.JSONDecoder(parse_constant=_refuse_constant)

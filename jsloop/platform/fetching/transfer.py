@@ -7,7 +7,7 @@ virtual time. Between steps nothing does, so a body that nobody reads delays not
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextvars import copy_context
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ import aiohttp
 from jsloop.host import KeptTask, Promise, deferred_promise, start_task
 from jsloop.kernel import Deferred, Hold, Scheduler, in_background
 from jsloop.platform.abort import AbortSignal
+from jsloop.platform.fetching.codings import Decoder, decode, decoders_for
 
 T = TypeVar("T")
 
@@ -34,12 +35,19 @@ class Transfer:
         self.signal = signal
         self.reply: aiohttp.ClientResponse | None = None
         self._label = label
+        self._decoders: list[Decoder] = []
+        self._decoded: Iterator[bytes] = iter(())
         self._steps: dict[asyncio.Task[Any], Deferred] = {}
         if signal is not None:
             signal.subscribe(self._on_abort)
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._steps)
+
     def step(self, work: Callable[[], Awaitable[T]]) -> Promise[T]:
         promise, outcome = deferred_promise(self.scheduler, "fetch")
+        outcome.stop_with(self.cancel)
         context = copy_context()
         context.run(in_background.set, True)
         hold = Hold(self.scheduler, "fetch", self._label, in_flight=True)
@@ -48,8 +56,26 @@ class Transfer:
 
     def receive(self, reply: aiohttp.ClientResponse) -> None:
         self.reply = reply
+        if codings := reply.headers.getall("Content-Encoding", None):
+            self._decoders = decoders_for(",".join(codings))
         if self.signal is not None:
             reply.content.on_eof(self._leave_signal)
+
+    def rest_if_here(self) -> bytes | None:
+        """All that is left of the body, if that needs no step."""
+        assert self.reply is not None
+        content = self.reply.content
+        is_here = content.is_eof() and content.exception() is None and not self._decoders
+        return content.read_nowait() if is_here else None
+
+    async def read(self) -> bytes:
+        """The next piece of the body, which is empty only at its end. Cancelling loses none."""
+        assert self.reply is not None
+        while not (piece := next(self._decoded, b"")):
+            if not (chunk := await self.reply.content.readany()):
+                break
+            self._decoded = decode([chunk], self._decoders)
+        return piece
 
     def close(self) -> None:
         """Hang up, unless the whole body has arrived and the connection is back in the pool."""
@@ -57,11 +83,15 @@ class Transfer:
         if self.reply is not None:
             self.reply.close()
 
-    def interrupt(self, settle: Callable[[Deferred], object]) -> None:
-        """Close, and give the steps that this cuts short another outcome."""
-        for task, outcome in list(self._steps.items()):
+    def pause(self) -> list[Deferred]:
+        """Stop waiting for the network. Returns the outcomes of the steps that this cuts short."""
+        steps, self._steps = self._steps, {}
+        for task in steps:
             task.cancel()
-            settle(outcome)
+        return list(steps.values())
+
+    def cancel(self) -> None:
+        self.pause()
         self.close()
 
     async def _run(self, work: Callable[[], Awaitable[T]], outcome: Deferred, hold: Hold) -> None:
@@ -75,14 +105,20 @@ class Transfer:
                 failure.__cause__ = error
                 outcome.reject(failure)
             except asyncio.CancelledError as cancellation:
-                self.close()
-                if not kept.is_abandoned:
-                    outcome.reject(cancellation)
+                if kept.task in self._steps:
+                    self.close()
+                    if not kept.is_abandoned:
+                        outcome.reject(cancellation)
             finally:
-                del self._steps[kept.task]
+                self._steps.pop(kept.task, None)
 
     def _on_abort(self, reason: Any) -> None:
-        self.scheduler.call_from_any_thread(self.interrupt, lambda outcome: outcome.reject(reason))
+        self.scheduler.call_from_any_thread(self._abort, reason)
+
+    def _abort(self, reason: Any) -> None:
+        for outcome in self.pause():
+            outcome.reject(reason)
+        self.close()
 
     def _leave_signal(self) -> None:
         if self.signal is not None:
