@@ -1,5 +1,7 @@
 """`Promise`: the public methods, on the kernel's `BasePromise`."""
 
+# mypy: disable-error-code="overload-overlap"
+
 from __future__ import annotations
 
 import asyncio
@@ -39,6 +41,12 @@ from jsloop.kernel.promises import (
 from jsloop.kernel.scheduler import Scheduler
 
 P = ParamSpec("P")
+A = TypeVar("A")
+B = TypeVar("B")
+C = TypeVar("C")
+D = TypeVar("D")
+E = TypeVar("E")
+F = TypeVar("F")
 T = TypeVar("T")
 U = TypeVar("U")
 V = TypeVar("V")
@@ -46,6 +54,7 @@ T_co = TypeVar("T_co", covariant=True)
 T_contra = TypeVar("T_contra", contravariant=True)
 
 Later: TypeAlias = "Promise[T] | Coroutine[Any, Any, T] | asyncio.Future[T] | Future[T]"
+Eventual: TypeAlias = Awaitable[T] | Future[T]  # a handler's result is adopted only if `Later`
 Handler: TypeAlias = Callable[[Any], U] | Callable[[], U]
 
 
@@ -141,7 +150,7 @@ class Promise(BasePromise, Generic[T_co]):
     def resolve(cls) -> Promise[None]: ...
     @overload
     @classmethod
-    def resolve(cls, value: Later[U]) -> Promise[U]: ...
+    def resolve(cls, value: Eventual[U]) -> Promise[U]: ...
     @overload
     @classmethod
     def resolve(cls, value: U) -> Promise[U]: ...
@@ -184,20 +193,45 @@ class Promise(BasePromise, Generic[T_co]):
         Deferred(promise).resolve(result)
         return promise  # type: ignore[no-any-return]
 
+    # The result is a list. As for `gather`, it is typed as a tuple to keep each position's type.
     @overload
     @classmethod
-    def all(cls, inputs: Iterable[Later[U]]) -> Promise[list[U]]: ...
+    def all(cls, inputs: tuple[Eventual[A], Eventual[B]]) -> Promise[tuple[A, B]]: ...
+    @overload
+    @classmethod
+    def all(
+        cls, inputs: tuple[Eventual[A], Eventual[B], Eventual[C]]
+    ) -> Promise[tuple[A, B, C]]: ...
+    @overload
+    @classmethod
+    def all(
+        cls, inputs: tuple[Eventual[A], Eventual[B], Eventual[C], Eventual[D]]
+    ) -> Promise[tuple[A, B, C, D]]: ...
+    @overload
+    @classmethod
+    def all(
+        cls, inputs: tuple[Eventual[A], Eventual[B], Eventual[C], Eventual[D], Eventual[E]]
+    ) -> Promise[tuple[A, B, C, D, E]]: ...
+    @overload
+    @classmethod
+    def all(
+        cls,
+        inputs: tuple[Eventual[A], Eventual[B], Eventual[C], Eventual[D], Eventual[E], Eventual[F]],
+    ) -> Promise[tuple[A, B, C, D, E, F]]: ...
+    @overload
+    @classmethod
+    def all(cls, inputs: Iterable[Eventual[U]]) -> Promise[list[U]]: ...
     @overload
     @classmethod
     def all(cls, inputs: Iterable[Any]) -> Promise[list[Any]]: ...
     @classmethod
-    def all(cls, inputs: Iterable[Any]) -> Promise[list[Any]]:
+    def all(cls, inputs: Iterable[Any]) -> Promise[Any]:
         """All the values in order, or the first rejection."""
         return _combine(cls, All, "Promise.all", inputs)
 
     @overload
     @classmethod
-    def all_settled(cls, inputs: Iterable[Later[U]]) -> Promise[list[SettledResult[U]]]: ...
+    def all_settled(cls, inputs: Iterable[Eventual[U]]) -> Promise[list[SettledResult[U]]]: ...
     @overload
     @classmethod
     def all_settled(cls, inputs: Iterable[Any]) -> Promise[list[SettledResult[Any]]]: ...
@@ -208,7 +242,7 @@ class Promise(BasePromise, Generic[T_co]):
 
     @overload
     @classmethod
-    def any(cls, inputs: Iterable[Later[U]]) -> Promise[U]: ...
+    def any(cls, inputs: Iterable[Eventual[U]]) -> Promise[U]: ...
     @overload
     @classmethod
     def any(cls, inputs: Iterable[Any]) -> Promise[Any]: ...
@@ -219,7 +253,7 @@ class Promise(BasePromise, Generic[T_co]):
 
     @overload
     @classmethod
-    def race(cls, inputs: Iterable[Later[U]]) -> Promise[U]: ...
+    def race(cls, inputs: Iterable[Eventual[U]]) -> Promise[U]: ...
     @overload
     @classmethod
     def race(cls, inputs: Iterable[Any]) -> Promise[Any]: ...

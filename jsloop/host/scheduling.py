@@ -71,12 +71,12 @@ def clear_immediate(immediate: Immediate | None) -> None:
         immediate.cancel()
 
 
-def set_timeout(fn: Callback, delay: Delay = 0, *args: Any) -> Timeout:
+def set_timeout(fn: Callable[[*Args], object], delay: Delay = 0, *args: *Args) -> Timeout:
     """Call `fn(*args)` as a task, no sooner than `delay` milliseconds from now."""
     return _start_timer("set_timeout", fn, delay, args)
 
 
-def set_interval(fn: Callback, delay: Delay = 0, *args: Any) -> Timeout:
+def set_interval(fn: Callable[[*Args], object], delay: Delay = 0, *args: *Args) -> Timeout:
     """Call `fn(*args)` every `delay` milliseconds, until the timer is cleared."""
     return _start_timer("set_interval", fn, delay, args)
 

@@ -8,15 +8,19 @@ import queue
 import sys
 import threading
 import time
-from contextlib import suppress
+import weakref
 from types import CodeType, FrameType
+
+from jsloop.kernel import monotonic
 
 WAKE_UP = 0.001  # seconds that a thread gets to show that it was woken, where nothing tells
 
 _CALLING = ("PRECALL", "CALL")
+_last_stirred: weakref.WeakKeyDictionary[threading.Thread, tuple[bytes, float]]
+_last_stirred = weakref.WeakKeyDictionary()
 
 
-def waits_for_a_job(thread: threading.Thread) -> bool:
+def waits_for_a_job(thread: threading.Thread, is_proved: bool = True) -> bool:
     """In a queue's `get`, or without a time limit on an event or a condition."""
     frame = sys._current_frames().get(thread.ident or 0)
     if frame is None:
@@ -24,7 +28,7 @@ def waits_for_a_job(thread: threading.Thread) -> bool:
     if frame.f_code is threading.Condition.wait.__code__:
         return _waits_to_be_notified(frame)
     offset = frame.f_lasti
-    if offset not in _bare_gets(frame.f_code) or not _is_asleep(thread):
+    if offset not in _bare_gets(frame.f_code) or (is_proved and not _is_asleep(thread)):
         return False
     return sys._current_frames().get(thread.ident or 0) is frame and frame.f_lasti == offset
 
@@ -52,10 +56,20 @@ def _bare_gets(code: CodeType) -> set[int]:
 
 
 def _is_asleep(thread: threading.Thread) -> bool:
-    """Reading the file gives up the GIL, so a thread that only waited for that shows as running."""
+    """One that only waits for the GIL sleeps too, but it stirs once in each switch interval."""
     if sys.platform != "linux":
         time.sleep(WAKE_UP)
         return True
-    with suppress(OSError), open(f"/proc/self/task/{thread.native_id}/stat", "rb", 0) as file:
-        return file.read(512).rpartition(b") ")[2].startswith(b"S")
-    return False
+    try:
+        with open(f"/proc/self/task/{thread.native_id}/status", "rb", 0) as file:
+            status = file.read()
+    except OSError:  # it has ended
+        return False
+    switches, now = status.partition(b"voluntary_ctxt_switches")[2], monotonic()
+    if b"State:\tS" not in status:
+        _last_stirred.pop(thread, None)
+        return False
+    seen, since = _last_stirred.get(thread, (None, now))
+    if switches != seen:
+        _last_stirred[thread] = (switches, since := now)
+    return now - since > 1.5 * sys.getswitchinterval()

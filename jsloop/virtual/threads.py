@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-import threading
 import weakref
 
 from jsloop.kernel import Scheduler, monotonic
@@ -16,12 +16,13 @@ class BusyThreads:
         self._patience = patience
         self._watch = scheduler.service(ThreadWatch)
         # When each thread stops counting. Those that are busy already do not work for this loop.
-        self._ignored_from = weakref.WeakKeyDictionary(dict.fromkeys(self._busy(), 0.0))
+        busy = (each for each in self._watch.at_work() if not waits_for_a_job(each, False))
+        self._ignored_from = weakref.WeakKeyDictionary(dict.fromkeys(busy, 0.0))
 
     def at_work(self) -> list[object]:
         now = monotonic()
         working: list[object] = []
-        for thread in self._busy():
+        for thread in itertools.filterfalse(waits_for_a_job, self._watch.at_work()):
             if thread not in self._ignored_from:
                 # A daemon that outlasts the patience is a server, and is not meant to end.
                 is_server = thread.daemon and not is_pool_thread(thread)
@@ -29,6 +30,3 @@ class BusyThreads:
             if now < self._ignored_from[thread]:
                 working.append(thread)
         return working
-
-    def _busy(self) -> list[threading.Thread]:
-        return [thread for thread in self._watch.at_work() if not waits_for_a_job(thread)]

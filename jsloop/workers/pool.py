@@ -8,7 +8,7 @@ import os
 import weakref
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Executor
-from typing import Any, Self, TypeVar, overload
+from typing import Any, ParamSpec, Self, TypeVar, TypeVarTuple, overload
 
 from jsloop.host import Promise, current, deferred_promise, stoppable
 from jsloop.kernel import Hold, Scheduler, mark_handled, not_callable, require_callable, stop_work
@@ -20,6 +20,8 @@ from jsloop.workers.executors import ExecutorDispatcher
 from jsloop.workers.mapping import Mapping
 from jsloop.workers.parcels import DataCloneError
 
+Args = TypeVarTuple("Args")
+P = ParamSpec("P")
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -37,16 +39,25 @@ class WorkerPool:
         self.size = _processors() if size is None else _at_least_one("size", size)
         self._executor = executor
 
+    # No signature can add a keyword to another's, so beside `signal` keywords go unchecked.
     @overload
     def run(
-        self, fn: Callable[..., Awaitable[T]], /, *args: Any, signal: AbortSignal | None = None,
+        self, fn: Callable[[*Args], Awaitable[T]], /, *args: *Args, signal: AbortSignal | None,
         **kwargs: Any,
     ) -> Promise[T]: ...  # fmt: skip
     @overload
     def run(
-        self, fn: Callable[..., T], /, *args: Any, signal: AbortSignal | None = None, **kwargs: Any
+        self, fn: Callable[[*Args], T], /, *args: *Args, signal: AbortSignal | None, **kwargs: Any
     ) -> Promise[T]: ...
-    def run(self, fn: Any, /, *args: Any, signal: Any = None, **kwargs: Any) -> Promise[Any]:
+    @overload
+    def run(
+        self, fn: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Promise[T]: ...
+    @overload
+    def run(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Promise[T]: ...
+    def run(  # type: ignore[misc]
+        self, fn: Any, /, *args: Any, signal: Any = None, **kwargs: Any
+    ) -> Promise[Any]:
         """A promise of `fn(*args, **kwargs)`. An abort rejects it, and stops the call."""
         if not callable(fn):
             raise not_callable("pool.run", fn)

@@ -1,5 +1,7 @@
 import asyncio
+import concurrent.futures
 import gc
+import threading
 import weakref
 
 import pytest
@@ -204,3 +206,20 @@ def test_leaving_the_loop_stops_an_interval_that_is_still_held(run_virtual, way_
         return await anext(beats, "stopped")
 
     assert run_virtual(main) == "stopped"
+
+
+def test_two_threads_that_abort_at_once_abort_each_dependent_once():
+    for _ in range(50):
+        controllers, heard = [AbortController(), AbortController()], []
+        signals = [AbortSignal.any(each.signal for each in controllers) for _ in range(200)]
+        for signal in signals:
+            signal.subscribe(heard.append)
+        together = threading.Barrier(2)
+
+        def abort(controller, together=together):
+            together.wait()
+            controller.abort()
+
+        with concurrent.futures.ThreadPoolExecutor(2) as pool:
+            list(pool.map(abort, controllers))
+        assert heard == [signal.reason for signal in signals]

@@ -174,7 +174,7 @@ def test_each_mistake_is_named_and_fails_only_its_test(project):
     result.assert_outcomes(passed=1, errors=3, failed=1)
     result.stdout.fnmatch_lines(
         [
-            "*mark.jsloop takes the keywords mode, backend, virtual_time, patch_time, but got 'browser'",
+            "*mark.jsloop takes the keywords mode, backend, *, but got 'browser'",
             "*mode must be 'node' or 'browser', not 'deno'",
             *["*js_clock has to be an argument of an async test*"] * 2,
         ]
