@@ -101,8 +101,8 @@ class LoopObserver:
             await asyncio.sleep(0)
 
     def _raise_errors(self) -> None:
-        __tracebackhide__ = True
         errors, self._errors = self._errors, []
+        __tracebackhide__ = len(errors) == 1  # pytest before 9.1 crashes on a group with no frame
         if len(errors) > 1:
             raise BaseExceptionGroup("errors on the test's event loop", errors)
         if errors:
