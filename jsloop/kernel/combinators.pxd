@@ -8,13 +8,13 @@ cdef class Combinator:
     cdef str api
     cdef BasePromise result
     cdef list inputs
+    cdef object outer
     cdef Py_ssize_t waiting
 
     @cython.locals(promise=BasePromise, reaction=Input)
     cpdef start(self, values)
-    cpdef resume(self, BasePromise result)
-    @cython.locals(reaction=Input)
-    cpdef abandon(self, BasePromise result)
+    @cython.locals(each=Input)
+    cpdef abandon(self, BasePromise result, reaction)
     @cython.locals(reaction=Input)
     cpdef stop(self)
     cdef take(self, BasePromise source)
@@ -24,7 +24,7 @@ cdef class Combinator:
     cdef settle(self, int state, value)
 
 cdef class Input(Reaction):
-    cdef Combinator combinator
+    cdef readonly Combinator combinator
 
     cpdef run(self)
 

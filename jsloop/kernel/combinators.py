@@ -56,13 +56,14 @@ class SettledResult(Generic[T_co]):
 class Combinator:
     """Collects outcomes until all are in, or until one settles the result by itself."""
 
-    __slots__ = ("api", "inputs", "result", "waiting")
+    __slots__ = ("api", "inputs", "outer", "result", "waiting")
 
     def __init__(self, api: str, result: BasePromise) -> None:
         self.api = api
         self.result = result
         self.inputs: list[Input] = []
         self.waiting = 0
+        self.outer: Any = None  # its `Detached`, or a combinator that alone waits for it
 
     def start(self, values: Iterable[Any]) -> None:
         result = self.result
@@ -83,15 +84,23 @@ class Combinator:
         elif self.waiting > 0:
             result._work = self
 
-    def resume(self, result: BasePromise) -> None:
-        pass
+    def is_wanted(self) -> bool:
+        return self.outer is None or self.outer.is_wanted()
 
-    def abandon(self, result: BasePromise) -> None:
+    def has_settled(self) -> bool:
+        return self.waiting < 0
+
+    def resume(self, result: BasePromise, reaction: Reaction) -> None:
+        is_alone = isinstance(reaction, Input) and not result._reactions
+        self.outer = reaction.combinator if is_alone else None  # type: ignore[attr-defined]
+
+    def abandon(self, result: BasePromise, reaction: Reaction) -> None:
         if not result._reactions:
-            self.result = Detached(result, self.stop).source
+            self.outer = Detached(result, self.stop)
+            self.result = self.outer.source
             self.result._producer = result._producer
-            for reaction in self.inputs:
-                reaction.promise = self.result
+            for each in self.inputs:
+                each.promise = self.result
 
     def stop(self) -> None:
         """Nothing wants the result any more, so it stops waiting for its inputs too."""

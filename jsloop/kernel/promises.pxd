@@ -62,7 +62,7 @@ cdef class Deferred:
     cdef readonly bint is_used
 
     cpdef run(self, executor)
-    cpdef resume(self, BasePromise promise)
+    cpdef resume(self, BasePromise promise, reaction)
     cpdef _apply(self, int state, value)
     cdef _finish(self, int state, value)
 

@@ -62,7 +62,7 @@ class BasePromise:
             self._rejection.note_handler(self, self._handling == REPORTED, scheduler)
         self._handling = HANDLED
         if self._work is not None and scheduler is self._scheduler:
-            self._work.resume(self)
+            self._work.resume(self, reaction)
         if self._state != PENDING:
             scheduler.enqueue(reaction, scheduler.microtasks)
         elif scheduler is not self._scheduler:
@@ -86,7 +86,7 @@ class BasePromise:
         if self._state == PENDING and not self._reactions:
             self._handling = ABANDONED
         if self._work is not None and reaction.scheduler is self._scheduler:
-            self._work.abandon(self)
+            self._work.abandon(self, reaction)
 
     def _settle(self, state: int, value: Any) -> None:
         scheduler = self._scheduler
@@ -285,16 +285,20 @@ class Detached(Reaction):
         scheduler.adopt(self)
         self.source._subscribe(self)
 
-    def resume(self, promise: BasePromise) -> None:
+    def is_wanted(self) -> bool:
+        return self.weak_promise is None or self.weak_promise() is not None
+
+    def resume(self, promise: BasePromise, reaction: Reaction) -> None:
         self.promise = promise
 
-    def abandon(self, promise: BasePromise) -> None:
+    def abandon(self, promise: BasePromise, reaction: Reaction) -> None:
         if not promise._reactions:
             self.promise = None  # type: ignore[assignment]
 
     def run(self) -> None:
-        self.promise, self.weak_promise = self.weak_promise(), None
+        self.promise = self.weak_promise()
         if self.promise is not None:
+            self.weak_promise = None
             Reaction.run(self)
 
     def _on_freed(self, _: object) -> None:
@@ -323,10 +327,10 @@ class Deferred:
             self.stop: Any = stop
             self._unsettled._work = self
 
-    def resume(self, promise: BasePromise) -> None:
+    def resume(self, promise: BasePromise, reaction: Reaction) -> None:
         pass
 
-    def abandon(self, promise: BasePromise) -> None:
+    def abandon(self, promise: BasePromise, reaction: Reaction) -> None:
         if not (promise._reactions or self.is_used):
             self._unsettled = Detached(promise, self.stop).source
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Hashable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from jsloop.host import Promise, current, deferred_promise, queue_microtask
-from jsloop.kernel import Deferred, Read, Reads
+from jsloop.kernel import Deferred, Read, Reads, as_exception
 from jsloop.platform.abort import AbortError, AbortSignal, require_signal
 from jsloop.platform.emitter import EventEmitter
 from jsloop.platform.events import EventTarget
@@ -95,13 +95,12 @@ class Wait(Receiver):
 class Inbox(Receiver):
     """Keeps every value until it is read."""
 
-    __slots__ = ("_ending", "_open_source", "_reads")
+    __slots__ = ("_open_source", "_reads")
 
     def __init__(self, api: str, signal: AbortSignal | None) -> None:
         super().__init__(api, signal)
         self._open_source: Callable[[], Callable[[], object]] | None = None
         self._reads = Reads(self._answer_reads)
-        self._ending: list[Any] = []  # the reason, once there is one
 
     def start_when_read(self, open_source: Callable[[], Callable[[], object]]) -> None:
         self._open_source = open_source
@@ -112,8 +111,7 @@ class Inbox(Receiver):
 
     def fail(self, reason: Any) -> None:
         if self.close():
-            self._ending.append(reason)
-            self._answer_reads()
+            self.deliver(_Failure(reason))
 
     def take(self, reader: object) -> Promise[Any]:
         """The read keeps `reader`, which would close the inbox if it were freed too soon."""
@@ -121,7 +119,7 @@ class Inbox(Receiver):
         if open_source is not None:
             self.start(open_source())
         promise, _ = deferred_promise(current(), "anext")
-        self._reads.join(Read(self._reads, promise, reader, _same))
+        self._reads.join(Read(self._reads, promise, reader, _value_of))
         return promise
 
     def leave(self) -> None:
@@ -133,14 +131,17 @@ class Inbox(Receiver):
     def _answer_reads(self) -> None:
         self._reads.answer()
         while self._stop_source is None and (read := self._reads.first()):
-            if self._ending:
-                read.reject(self._ending.pop())
-            else:
-                read.reject(StopAsyncIteration(), is_expected=True)
+            read.reject(StopAsyncIteration(), is_expected=True)
 
 
-def _same(value: Any) -> Any:
-    return value
+class _Failure(NamedTuple):
+    reason: Any
+
+
+def _value_of(item: Any) -> Any:
+    if type(item) is _Failure:
+        raise as_exception(item.reason)
+    return item
 
 
 class Reader:

@@ -52,7 +52,11 @@ class _Counter:
         self._start = getattr(time, f"{name}_ns" if self._in_seconds else name)()
 
     def __call__(self) -> Any:
-        if self.elapsed is None or _is_on_real_time(sys._getframe(1).f_globals.get("__name__")):
+        caller = sys._getframe(1)
+        is_named = self.real.__name__ in caller.f_code.co_names  # and not passed as a callback
+        if self.elapsed is None or (
+            is_named and _is_on_real_time(caller.f_globals.get("__name__"))
+        ):
             return self.real()
         now = self._start + self.elapsed()
         return now / SECOND if self._in_seconds else now

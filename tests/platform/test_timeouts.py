@@ -79,6 +79,83 @@ def test_a_read_that_is_cancelled_just_after_its_answer_gives_that_back(run):
     assert run(main) == ([1], [2])
 
 
+@pytest.mark.parametrize("cancelled", [[0], [1], [0, 1], [1, 0]])
+def test_among_several_readers_each_value_gets_to_exactly_one(run, cancelled):
+    async def main():
+        emitter = EventEmitter()
+        events = jsloop.on(emitter, "x")
+        reads = [anext(events) for _ in range(3)]
+        tasks = list(map(asyncio.ensure_future, reads))
+        await asyncio.sleep(0)
+        emitter.emit("x", 1)
+        emitter.emit("x", 2)
+        for index in cancelled:
+            tasks[index].cancel()
+        emitter.emit("x", 3)
+        await asyncio.wait(tasks)
+        return sorted([await read for read in reads])
+
+    assert run(main) == [[1], [2], [3]]
+
+
+def test_an_error_whose_reader_is_cancelled_just_then_goes_to_the_next(run):
+    async def main():
+        emitter = EventEmitter()
+        events = jsloop.on(emitter, "x")
+        task = asyncio.ensure_future(anext(events))
+        await asyncio.sleep(0)
+        emitter.emit("error", KeyError())
+        task.cancel()
+        await anext(events)
+
+    with pytest.raises(KeyError):
+        run(main)
+
+
+def test_reads_under_a_combinator_that_timed_out_take_nothing(run):
+    async def main():
+        emitter = EventEmitter()
+        a, b = jsloop.on(emitter, "a"), jsloop.on(emitter, "b")
+        emitter.emit("a", 1)
+        with pytest.raises(TimeoutError):
+            async with asyncio.timeout(0):
+                await Promise.all([anext(a), Promise.race([anext(b)])])
+        for name, value in ("a", 2), ("b", 1), ("b", 2):
+            emitter.emit(name, value)
+        return await Promise.all([anext(a), anext(b)])
+
+    assert run(main) == [[1], [1]]
+
+
+def test_a_loop_over_a_body_that_timed_out_can_be_taken_up_again(run, time_out):
+    async def main():
+        response, writer = await trickle()
+
+        async def chunks():
+            return [chunk async for chunk in response.body]
+
+        await time_out(chunks())
+        await settled()
+        writer.write(b"ab")
+        writer.close()
+        return await chunks()
+
+    assert run(main) == [b"ab"]
+
+
+def test_a_body_that_is_being_read_whole_cannot_be_cancelled(run):
+    async def main():
+        response, writer = await trickle()
+        text = response.text()
+        with pytest.raises(TypeError, match="read already"):
+            await response.body.cancel()
+        writer.write(b"ab")
+        writer.close()
+        return await text
+
+    assert run(main) == "ab"
+
+
 def test_a_read_that_is_held_gets_the_next_value_when_it_is_awaited_again(run, time_out):
     async def main():
         emitter = EventEmitter()

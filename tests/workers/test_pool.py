@@ -216,7 +216,7 @@ def test_what_cannot_cross_fails_only_its_own_call(with_pool):
 
 def test_a_crash_fails_only_the_running_call_and_no_call_runs_twice(with_pool, tmp_path):
     def note_or_crash(path, number):
-        with open(path, "a") as file:
+        with open(f"{path}{os.getpid()}", "a") as file:  # Windows does not append atomically
             print(number, file=file)
         if number % 500 == 250:
             crash()
@@ -232,7 +232,8 @@ def test_a_crash_fails_only_the_running_call_and_no_call_runs_twice(with_pool, t
     }
     assert failed == dict.fromkeys(range(250, 2000, 500), CRASHED)
     assert all(each.value == n for n, each in enumerate(outcomes) if n not in failed)
-    assert sorted(map(int, (tmp_path / "ran").read_text().split())) == list(range(2000))
+    ran = "".join(file.read_text() for file in tmp_path.glob("ran*"))
+    assert sorted(map(int, ran.split())) == list(range(2000))
 
 
 def test_a_worker_that_is_killed_while_idle_fails_no_call(with_pool):

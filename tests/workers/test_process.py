@@ -153,9 +153,10 @@ def test_a_scripts_name_shadows_nothing_that_workers_need(tmp_path, name):
         if os.environ.get("HAS_RUN"):
             sys.exit("imported")
         os.environ["HAS_RUN"] = "yes"
+        os.chdir(os.path.dirname(__file__))
         print(jsloop.run(jsloop.WorkerPool(1).run, lambda: len(jsloop.SharedArrayBuffer(3))))
     """
-    result = cli("run", write_script(tmp_path, source, f"{name}.py"), cwd=tmp_path)
+    result = cli("run", write_script(tmp_path, source, f"{name}.py"))
     assert (result.stdout, result.stderr) == ("3\n", "")
 
 

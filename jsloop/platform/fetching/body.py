@@ -46,6 +46,8 @@ class Body:
 
     def cancel(self) -> Promise[None]:
         """Drop the rest and hang up. A read that is waiting finds the body at its end."""
+        if self._is_read_whole():
+            return Promise.reject(_read_already())
         self._is_started = True
         self._stream.cancel()
         return Promise.resolve()
@@ -70,6 +72,7 @@ class Body:
 
     def _read(self, convert: Callable[[bytes], T], wants_all: bool) -> Promise[T]:
         if self._read_of_all is not None:  # its waiter was cancelled, and this takes its place
+            self._stream.reads.update()
             self._read_of_all.reject(_read_already(), is_expected=True)
         promise, _ = deferred_promise(current(), "fetch")
         read = Read(self._stream.reads, promise, self, convert)
@@ -84,12 +87,18 @@ class _Chunks:
 
     def __init__(self, body: Body) -> None:
         self._body = body
+        self._was_cancelled = False
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> bytes:
-        _, chunk = await self._body.read()
+        try:
+            _, chunk = await self._body.read()
+        except asyncio.CancelledError:  # a timeout, after which another loop may go on
+            self._was_cancelled, self._body._is_iterated = True, False
+            raise
+        self._was_cancelled = False
         if chunk is None:
             raise StopAsyncIteration
         return chunk
@@ -98,7 +107,8 @@ class _Chunks:
         self._body.cancel()
 
     def __del__(self) -> None:
-        self._body._stream.hang_up()
+        if not self._was_cancelled:
+            self._body._stream.hang_up()
 
 
 class _Stream:
