@@ -44,8 +44,8 @@ def new_event_loop(
     """A real asyncio loop with JavaScript's scheduling, for any program that takes a loop."""
     if not (clock is None or isinstance(clock, Clock)):
         raise TypeError(f"clock must be a VirtualClock(), not {clock!r}")
-    if clock is not None and clock.is_in_use():
-        raise ValueError("this clock already drives a loop that is open; give each loop its own")
+    if clock is not None:
+        clock.require_free()
     loop: asyncio.AbstractEventLoop = loop_class(backend)(find_mode(mode), clock or Clock())
     return loop
 

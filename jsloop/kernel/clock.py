@@ -40,9 +40,8 @@ class Clock:
     def detach(self) -> None:
         """Be free to serve another scheduler, while this one's loop stands still."""
 
-    def is_in_use(self) -> bool:
-        """Whether an open loop has this clock to itself."""
-        return False
+    def require_free(self) -> None:
+        """Raise if it cannot serve a new loop."""
 
     def read(self) -> int:
         """The time, asked for by the program, which may be spinning until it changes."""

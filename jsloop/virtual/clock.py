@@ -26,7 +26,7 @@ from jsloop.kernel import (
     nanoseconds,
 )
 from jsloop.virtual.errors import ClockError, never_advanced, not_in_use, runaway
-from jsloop.virtual.patching import patched_time
+from jsloop.virtual.patching import is_patched, patched_time
 from jsloop.virtual.real_work import RealWork
 from jsloop.virtual.results import Results
 
@@ -143,6 +143,14 @@ class VirtualClock(Clock):
     def detach(self) -> None:
         self._patches.close()
         self._scheduler = None  # type: ignore[assignment]
+
+    def require_free(self) -> None:
+        if self.is_in_use():
+            raise ValueError(
+                "this clock already drives a loop that is open; give each loop its own"
+            )
+        if self._patches_time and is_patched():
+            raise ValueError("another clock with patch_time=True is in use, and only one can be")
 
     def is_in_use(self) -> bool:
         return self._scheduler is not None and not self._scheduler.loop.is_closed()

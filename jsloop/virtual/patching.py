@@ -7,6 +7,7 @@ default argument or in an instance, so those references are found with the colle
 from __future__ import annotations
 
 import gc
+import pkgutil
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -21,13 +22,15 @@ _COUNTERS = ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns")
 _ON_REAL_TIME = (sys.stdlib_module_names - {"__main__"}) | {"jsloop", "_pytest", "pytest_timeout"}
 
 
+def is_patched() -> bool:
+    return isinstance(time.monotonic, _Counter)
+
+
 @contextmanager
 def patched_time(read: Callable[[], int]) -> Iterator[None]:
     """All clocks go on from what they show now, by the nanoseconds that `read` goes on."""
     import time_machine
 
-    if isinstance(time.monotonic, _Counter):
-        raise RuntimeError("another clock with patch_time=True is in use, and only one can be")
     start = read()
     counters = [_Counter(name, lambda: read() - start) for name in _COUNTERS]
     epoch = time.time_ns() - start
@@ -60,6 +63,9 @@ class _Counter:
             return self.real()
         now = self._start + self.elapsed()
         return now / SECOND if self._in_seconds else now
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (f"time:{self.real.__name__}",)
 
 
 def _is_on_real_time(module: object) -> bool:

@@ -1,7 +1,9 @@
 """Virtual time under the libraries that real test suites use."""
 
 import asyncio
+import contextlib
 import datetime
+import gc
 import queue
 import threading
 import time
@@ -57,6 +59,22 @@ def test_a_ttl_cache_expires(run, get_cache):
         return [await asyncio.sleep(59) or "key" in cache for _ in range(2)]
 
     assert run(main, clock=VirtualClock(patch_time=True)) == [True, False]
+
+
+def test_a_worker_gets_its_own_clock_in_place_of_a_patched_one(run):
+    async def main():
+        await asyncio.sleep(86_400)
+        async with jsloop.WorkerPool(1) as pool:
+            return await pool.run(lambda clock=time.monotonic: clock()) < time.monotonic() - 80_000
+
+    assert run(main, clock=VirtualClock(patch_time=True))
+
+
+def test_a_second_clock_cannot_patch_time_meanwhile(backend):
+    with contextlib.closing(jsloop.new_event_loop("node", backend, VirtualClock(patch_time=True))):
+        with pytest.raises(ValueError, match="only one"):
+            jsloop.new_event_loop("node", backend, VirtualClock(patch_time=True))
+        gc.collect()
 
 
 @pytest.mark.jsloop(patch_time=True)

@@ -24,7 +24,8 @@ def descriptor_limit() -> int:
         return sys.maxsize
     import resource
 
-    return resource.getrlimit(resource.RLIMIT_NOFILE)[0] % sys.maxsize  # -1 is no limit
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return sys.maxsize if limit == resource.RLIM_INFINITY else limit
 
 
 class Connector(aiohttp.TCPConnector):
