@@ -58,6 +58,7 @@ from jsloop.kernel.origins import (
     owner_of_code,
     place_at,
     place_of,
+    thread_frames,
 )
 from jsloop.kernel.process import HANDLER_FAILED, ProcessEvent
 from jsloop.kernel.promises import (
@@ -160,5 +161,6 @@ __all__ = [
     "require_callable",
     "running",
     "stop_work",
+    "thread_frames",
     "unwrap",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import linecache
 import os
 import site
@@ -67,6 +68,17 @@ def calling_code() -> tuple[CodeType, int]:
         if owner not in _MACHINERY or frame.f_back is None:
             return code, frame.f_lasti
         frame = frame.f_back
+
+
+def thread_frames() -> dict[int, FrameType]:
+    """Python 3.11 deadlocks if a collection starts in there and frees a `threading.local`."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return sys._current_frames()
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def place_at(code: CodeType, offset: int) -> Place:

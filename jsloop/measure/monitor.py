@@ -7,7 +7,6 @@ only while a beat is overdue. Neither adds anything to the program's own callbac
 from __future__ import annotations
 
 import dataclasses
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -16,7 +15,15 @@ from operator import attrgetter
 from typing import Any, Self
 
 from jsloop.host import peek
-from jsloop.kernel import MILLISECOND, SECOND, Delay, Scheduler, nanoseconds, require_callable
+from jsloop.kernel import (
+    MILLISECOND,
+    SECOND,
+    Delay,
+    Scheduler,
+    nanoseconds,
+    require_callable,
+    thread_frames,
+)
 from jsloop.measure.blame import LongTask, StallSamples
 from jsloop.measure.delays import Delays
 from jsloop.measure.heartbeat import Beat, Heartbeat
@@ -182,7 +189,7 @@ class _Sampler(OwnThread):
         return samples if samples.start == beat.start else None
 
     def _look(self, start: int, now: int) -> None:
-        frame = sys._current_frames().get(self._loop_thread)
+        frame = thread_frames().get(self._loop_thread)
         earlier = self._samples
         if self._samples is None or self._samples.start != start:
             self._samples = StallSamples(start, self._threshold)

@@ -10,7 +10,7 @@ import weakref
 from concurrent.futures import thread as thread_pools
 from typing import Any
 
-from jsloop.kernel import Scheduler, monotonic
+from jsloop.kernel import Scheduler, monotonic, thread_frames
 
 THREAD_CHECK = 0.02  # seconds between looks at the threads, which do not say when they end
 HAND_OFF = 0.25  # seconds for a pool's thread to wake up and start on a job that it was given
@@ -37,7 +37,7 @@ class OwnThread(threading.Thread):
 
 def other_threads() -> list[threading.Thread]:
     """The threads that might call into this one's loop unannounced."""
-    this, frames = threading.current_thread(), sys._current_frames()
+    this, frames = threading.current_thread(), thread_frames()
     return [
         thread
         for thread in threading.enumerate()
@@ -95,7 +95,7 @@ class ThreadWatch:
 def _pool_that_rests(thread: Any) -> Any:
     """The `ThreadPoolExecutor` in which this thread waits for a job. There is no public way."""
     queue = thread_pools._threads_queues.get(thread)
-    frame = sys._current_frames().get(thread.ident)
+    frame = thread_frames().get(thread.ident)
     if queue is None or frame is None or frame.f_code is not thread_pools._worker.__code__:
         return None
     arguments = getattr(thread, "_args", None)  # gone once the thread has ended

@@ -11,7 +11,7 @@ import time
 import weakref
 from types import CodeType, FrameType
 
-from jsloop.kernel import monotonic
+from jsloop.kernel import monotonic, thread_frames
 
 WAKE_UP = 0.001  # seconds that a thread gets to show that it was woken, where nothing tells
 
@@ -22,7 +22,7 @@ _last_stirred = weakref.WeakKeyDictionary()
 
 def waits_for_a_job(thread: threading.Thread, is_proved: bool = True) -> bool:
     """In a queue's `get`, or without a time limit on an event or a condition."""
-    frame = sys._current_frames().get(thread.ident or 0)
+    frame = thread_frames().get(thread.ident or 0)
     if frame is None:
         return False
     if frame.f_code is threading.Condition.wait.__code__:
@@ -30,7 +30,7 @@ def waits_for_a_job(thread: threading.Thread, is_proved: bool = True) -> bool:
     offset = frame.f_lasti
     if offset not in _bare_gets(frame.f_code) or (is_proved and not _is_asleep(thread)):
         return False
-    return sys._current_frames().get(thread.ident or 0) is frame and frame.f_lasti == offset
+    return thread_frames().get(thread.ident or 0) is frame and frame.f_lasti == offset
 
 
 def _waits_to_be_notified(frame: FrameType) -> bool:

@@ -282,3 +282,19 @@ def test_main_may_outlive_ctrl_c_as_under_asyncio_run(tmp_path):
     """
     result = cli("run", write_script(tmp_path, source))
     assert (result.returncode, result.stdout) == (0, "wound up\n")
+
+
+def test_a_collection_while_the_threads_are_looked_at_does_not_hang():
+    source = """if True:
+        import gc, threading
+        from jsloop.program import other_threads
+        for threshold in range(1, 30):
+            gc.collect()
+            gc.set_threshold(threshold)
+            cycle = [threading.local()]
+            cycle.append(cycle)
+            del cycle
+            other_threads()
+    """
+    result = python("-c", source)
+    assert (result.returncode, result.stderr) == (0, "")
