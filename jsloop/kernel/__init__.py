@@ -21,6 +21,7 @@ from jsloop.kernel.clock import (
     Delay,
     milliseconds,
     monotonic,
+    monotonic_ns,
     nanoseconds,
 )
 from jsloop.kernel.combinators import (
@@ -148,6 +149,7 @@ __all__ = [
     "mark_handled",
     "milliseconds",
     "monotonic",
+    "monotonic_ns",
     "name_of",
     "nanoseconds",
     "not_callable",
