@@ -7,7 +7,7 @@ import threading
 import time
 import zlib
 
-import brotli
+import brotlicffi as brotli
 import pytest
 from engines import on_each_node, run_on_node
 

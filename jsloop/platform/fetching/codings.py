@@ -67,9 +67,9 @@ def _inflate(stream: Any, data: bytes) -> Iterator[bytes]:
 
 class _Brotli:
     def __init__(self) -> None:
-        import brotli
+        import brotlicffi
 
-        self._stream = brotli.Decompressor()
+        self._stream = brotlicffi.Decompressor()
 
     def __call__(self, data: bytes) -> Iterator[bytes]:
         stream = self._stream
