@@ -60,6 +60,7 @@ from jsloop.kernel.origins import (
     place_at,
     place_of,
     thread_frames,
+    without_collection,
 )
 from jsloop.kernel.process import HANDLER_FAILED, ProcessEvent
 from jsloop.kernel.promises import (
@@ -165,4 +166,5 @@ __all__ = [
     "stop_work",
     "thread_frames",
     "unwrap",
+    "without_collection",
 ]

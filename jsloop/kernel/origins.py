@@ -7,11 +7,14 @@ import linecache
 import os
 import site
 import sys
+from collections.abc import Callable
 from sys import _getframe
 from types import CodeType, FrameType, TracebackType
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from jsloop.kernel.callbacks import unwrap
+
+T = TypeVar("T")
 
 # "loop" is asyncio and uvloop, and "standard" the rest of the standard library.
 Owner: TypeAlias = Literal["user", "library", "standard", "loop", "jsloop"]
@@ -70,15 +73,19 @@ def calling_code() -> tuple[CodeType, int]:
         frame = frame.f_back
 
 
-def thread_frames() -> dict[int, FrameType]:
-    """Python 3.11 deadlocks if a collection starts in there and frees a `threading.local`."""
+def without_collection(function: Callable[..., T], *args: Any) -> T:
+    """For calls in which Python 3.11 cannot bear a finalizer."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
-        return sys._current_frames()
+        return function(*args)
     finally:
         if was_enabled:
             gc.enable()
+
+
+def thread_frames() -> dict[int, FrameType]:
+    return without_collection(sys._current_frames)  # which would deadlock on a `threading.local`
 
 
 def place_at(code: CodeType, offset: int) -> Place:

@@ -193,10 +193,11 @@ def test_a_rejection_is_reported_although_new_tasks_never_stop_coming(run, log):
     assert log == ["reason"]
 
 
+@unix_only  # the output has to fit into the pipe, or the child is still running
 def test_a_subprocess_whose_output_nobody_reads_keeps_nothing_alive(tmp_path, backend):
     source = """
         import asyncio, sys
-        source = "print('x' * 131_100)"
+        source = "print('x' * 140_000)"
         await asyncio.create_subprocess_exec(sys.executable, "-c", source, stdout=-1)
     """
     result = cli("run", "--backend", backend, write_script(tmp_path, source))
