@@ -25,12 +25,13 @@ def interrupt_at(call_number):
 
 
 async def busy(call_number, log):
+    sleep = jsloop.sleep  # imported beforehand, since an import runs finalizers
     try:
         interrupt_at(call_number)
         for _ in range(CALLS):
             await asyncio.sleep(0)
             await jsloop.Promise(lambda resolve: jsloop.set_immediate(resolve))
-            await jsloop.sleep(1)
+            await sleep(1)
     finally:
         log(call_number)
 
