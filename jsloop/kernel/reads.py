@@ -49,8 +49,9 @@ class Reads:
     def answer(self) -> None:
         """Give the unread values to the reads that wait."""
         while self.unread and (read := self.first()):
-            if read.resolve(self.unread[0]):
-                self.unread.popleft()
+            value = self.unread.popleft()  # first, since a reader's finalizer may call this again
+            if not read.resolve(value):
+                self.unread.appendleft(value)
 
 
 class Read:

@@ -309,3 +309,14 @@ def test_a_timeout_signal_that_is_only_heard_still_aborts(run_virtual, log, wrap
 
     run_virtual(main)
     assert log == ["aborted"]
+
+
+def test_an_iteration_that_is_freed_by_its_answer_does_not_pass_the_value_on_too(run):
+    async def main():
+        emitter = EventEmitter()
+        events = jsloop.on(emitter, "x")
+        first, second = anext(aiter(events)), anext(events)
+        emitter.emit("x", 1)
+        return await first, await second.catch(lambda: "ended")
+
+    assert run(main) == ([1], "ended")
