@@ -53,6 +53,8 @@ if TYPE_CHECKING:
     from jsloop.program.policy import EventLoopPolicy, install
     from jsloop.teach.trace import trace
     from jsloop.virtual import ClockError, VirtualClock
+    from jsloop.virtual.exploring import explore
+    from jsloop.virtual.outcomes import Exploration, Outcome
     from jsloop.workers.clone import DataCloneError, structured_clone
     from jsloop.workers.endpoint import MessageEvent
     from jsloop.workers.errors import WorkerError
@@ -82,6 +84,8 @@ _LAZY = {
     "program.policy": ["EventLoopPolicy", "install"],
     "teach.trace": ["trace"],
     "virtual": ["ClockError", "VirtualClock"],
+    "virtual.exploring": ["explore"],
+    "virtual.outcomes": ["Exploration", "Outcome"],
     "workers.clone": ["DataCloneError", "structured_clone"],
     "workers.endpoint": ["MessageEvent"],
     "workers.errors": ["WorkerError"],
@@ -107,6 +111,7 @@ __all__ = [
     "EventEmitter",
     "EventLoopPolicy",
     "EventTarget",
+    "Exploration",
     "FetchError",
     "FrameRequest",
     "Headers",
@@ -119,6 +124,7 @@ __all__ = [
     "MessagePort",
     "NoRunningLoopError",
     "NotAllowedError",
+    "Outcome",
     "Promise",
     "RejectionError",
     "Resolvers",
@@ -146,6 +152,7 @@ __all__ = [
     "clear_timeout",
     "compare",
     "display",
+    "explore",
     "fetch",
     "fs",
     "install",

@@ -22,6 +22,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--virtual-time", action="store_true", help="skip the waits, in the same order every time"
     )
+    parser.add_argument(
+        "--seed", type=whole_number, metavar="N", help="replay an order from `jsloop explore`"
+    )
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, 0 or more")
+    return int(text)
 
 
 def execute(options: argparse.Namespace) -> int:
@@ -41,7 +50,8 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def clock_for(options: argparse.Namespace) -> Clock | None:
-    return jsloop.VirtualClock() if options.virtual_time else None
+    is_virtual = options.virtual_time or options.seed is not None
+    return jsloop.VirtualClock(seed=options.seed) if is_virtual else None
 
 
 def show_ending(error: BaseException, program: Program | None) -> int:

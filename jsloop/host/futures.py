@@ -29,7 +29,7 @@ def follow_future(scheduler: Scheduler, promise: BasePromise, future: Any) -> No
         if isinstance(future, asyncio.Future):
             future.get_loop().call_soon_threadsafe(future.add_done_callback, on_done)
         else:
-            scheduler.clock.when_done(future, on_done)
+            scheduler.clock.when_done(future, on_done, hold)
 
 
 def _take_outcome(scheduler: Scheduler, deferred: Deferred, future: Any) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import functools
 import inspect
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context, copy_context
 from typing import TYPE_CHECKING, Any
 
@@ -53,15 +54,27 @@ class IoLoop(_AnyLoop):  # type: ignore[misc]
     def __init__(self) -> None:
         self._watched: dict[tuple[str, int], Hold] = {}
         self._jobs: dict[asyncio.Future[Any], Hold] = {}
+        self._executor: Any = None  # the default, which the hosts do not give out
         super().__init__()
 
     def run_in_executor(self, executor: Any, func: Callback, *args: Any) -> Any:
-        clock = self.jsloop_scheduler.clock
-        future = clock.run_in_executor(super().run_in_executor, executor, func, *args)
+        clock: Any = self.jsloop_scheduler.clock
         hold = Hold(self.jsloop_scheduler, "executor job", func, in_flight=True)
+        try:
+            if clock.is_virtual:
+                future = clock.run_in_executor(executor or self._own_executor(), hold, func, *args)
+            else:
+                future = super().run_in_executor(executor, func, *args)
+        except BaseException:
+            hold.release()
+            raise
         self._jobs[future] = hold
         future.add_done_callback(self._end_job)
         return future
+
+    def set_default_executor(self, executor: Any) -> None:
+        super().set_default_executor(executor)
+        self._executor = executor
 
     def close(self) -> None:
         if not self.is_running():
@@ -130,6 +143,11 @@ class IoLoop(_AnyLoop):  # type: ignore[misc]
         job = Handle(api, callback, args, context)
         host.scheduler.announce(job)
         return functools.partial(host.enter, job)
+
+    def _own_executor(self) -> Any:
+        if self._executor is None:
+            self.set_default_executor(ThreadPoolExecutor(thread_name_prefix="asyncio"))
+        return self._executor
 
     def _end_job(self, future: asyncio.Future[Any]) -> None:
         self._jobs.pop(future).release()

@@ -103,7 +103,7 @@ class JsLoop(IoLoop):
         pump = _pump_of(self)
         if not 0 <= delay <= LONGEST_DELAY:
             delay = LONGEST_DELAY if delay > 0 else 0
-        now = pump.scheduler.timers.now()
+        now = pump.scheduler.timers.start_time()
         due = now + (int(delay * SECOND + 0.5) or int(delay > 0))  # as in `nanoseconds`
         handle = TimerHandle(callback, args, _context_for(context), due / SECOND, pump)
         return _start_timer(pump, handle, now, due)
@@ -112,7 +112,7 @@ class JsLoop(IoLoop):
         pump = _pump_of(self)
         due = round((min(when, LONGEST_DELAY) if when > -LONGEST_DELAY else 0) * SECOND)
         handle = TimerHandle(callback, args, _context_for(context), when, pump)
-        return _start_timer(pump, handle, pump.scheduler.timers.now(), due)
+        return _start_timer(pump, handle, pump.scheduler.timers.start_time(), due)
 
     def run_forever(self) -> None:
         host, scheduler = self._host, self.jsloop_scheduler

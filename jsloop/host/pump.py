@@ -93,6 +93,7 @@ class Pump:
         if self._turn_is_queued:
             return
         self._turn_is_queued = True
+        self.scheduler.timers.expect_turn()
         try:
             if self.runs_io_last and self.watches_io:
                 self.after_poll(self.enter, self._turn)

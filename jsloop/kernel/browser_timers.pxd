@@ -18,7 +18,7 @@ cdef class BrowserTimers(Timers):
     cdef _enqueue(self, DueTimer task)
     cdef _run_list(self, TimerList members, due, long long order, now)
     cdef _since(self, TimerList members, bint keeps_place)
-    cdef bint _must_wait(self)
+    cdef bint _must_wait(self, long long order, bint was_in_time)
     cpdef start(self, Timeout timer)
     cpdef run_due(self)
 

@@ -35,7 +35,7 @@ class BrowserTimers(Timers):
     def start(self, timer: Timeout) -> None:
         timer.nesting = self._nesting + 1
         timer.order = self._next_order()  # ties go to the timer that was set first
-        self._schedule(timer, self.now())
+        self._schedule(timer, self.start_time() if self._period(timer) else self.now())
         if timer.next is not None:
             self._announce(timer, timer.due)
 
@@ -102,8 +102,9 @@ class BrowserTimers(Timers):
     def _since(self, members: TimerList, keeps_place: bool) -> Any:
         return members.due - self._period(members.next)
 
-    def _must_wait(self) -> bool:
-        return self._queued > 0 and not self._tasks.has_urgent()
+    def _must_wait(self, order: int, was_in_time: bool) -> bool:
+        is_behind = self._queued > 0 and not self._tasks.has_urgent()
+        return is_behind or Timers._must_wait(self, order, was_in_time)
 
     def _enqueue(self, task: DueTimer) -> None:
         timer = task.timer

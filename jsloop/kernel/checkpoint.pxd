@@ -1,7 +1,7 @@
 from jsloop.kernel.jobs cimport Job, JobQueue
 
 cdef class Checkpoint:
-    cdef public object hooks, host, loop, process
+    cdef public object hooks, host, loop, pace, process
     cdef public JobQueue microtasks, ticks
     cdef public list rejections
     cdef public Job running_job

@@ -38,6 +38,7 @@ class Checkpoint:
         self.microtasks = JobQueue("microtasks")
         self.rejections: list[Any] = []  # promises whose handling has changed
         self.hooks: Any = None
+        self.pace: Any = None  # a seeded clock's, which is told wherever time may pass
         self.notes_origins = False
         self.running_job: Job | None = None
         self.is_sampled = False  # by another thread, which has to get the GIL while a job is seen
@@ -131,6 +132,8 @@ class Checkpoint:
             job.fail(error)
         finally:
             self.running_job = outer
+            if self.pace is not None:
+                self.pace.after(job)
             if hooks is not None:
                 hooks.job_ended(job)
 

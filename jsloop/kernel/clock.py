@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from importlib.machinery import BuiltinImporter
-from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias
+from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+    from jsloop.kernel.holds import Hold
     from jsloop.kernel.scheduler import Scheduler
+
+T = TypeVar("T")
 
 MILLISECOND = 1_000_000
 SECOND = 1_000_000_000
@@ -30,6 +33,7 @@ class Clock:
     """The real clock. A virtual one replaces `now` and skips the waits."""
 
     is_virtual = False
+    seed: int | None = None
 
     def __init__(self) -> None:
         self.now: Callable[[], int] = monotonic_ns
@@ -57,13 +61,17 @@ class Clock:
     def count_turn(self) -> None:
         """A turn has ended with more to do at once, while it owes results."""
 
-    def run_in_executor(self, start: Callable[..., Any], *job: Any) -> Any:
-        """Give the host's `start` a job. A virtual clock chooses when its result arrives."""
-        return start(*job)
-
-    def when_done(self, future: Future[Any], callback: Callable[[Any], object]) -> None:
+    def when_done(self, future: Future[Any], callback: Callable[[Any], object], hold: Hold) -> None:
         """Call `callback(future)`, on any thread. A virtual clock chooses when."""
         future.add_done_callback(callback)
+
+    def after_a_while(self, start: Callable[[], object]) -> None:
+        """Start work that a thread would get to in its own time. A seed chooses when."""
+        start()
+
+    def await_in_turn(self, work: Awaitable[T], hold: Hold) -> Awaitable[T]:
+        """Wait for an answer from the network. A seed chooses when it comes."""
+        return work
 
     def skip_wait(self) -> bool:
         """Nothing can run now. Return whether that changed without waiting."""

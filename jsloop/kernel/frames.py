@@ -38,6 +38,7 @@ class Frames:
         self._catch_up_until = 0
         self._backlog: int | None = None  # tasks still to run before the next frame
         self.rate: float = 60
+        self.head_start = 0  # how long before the loop the grid starts
         self.requests: dict[FrameRequest, None] = {}
         self.batch: deque[FrameRequest] = deque()
         self.painters: dict[Callback, Context] = {}
@@ -121,12 +122,15 @@ class Frames:
         self.due = due
         self._scheduler.replan()
 
+    def _origin(self) -> int:
+        return self._scheduler.time_origin - self.head_start
+
     # Each time is worked out from its slot's number, so rounding never adds up to drift.
     def _time_of(self, slot: int) -> int:
         frames, seconds = self.rate.as_integer_ratio()
-        return self._scheduler.time_origin + slot * seconds * SECOND // frames
+        return self._origin() + slot * seconds * SECOND // frames
 
     def _slot_at(self, time: int) -> int:
         """The last slot whose time is no later than `time`."""
         frames, seconds = self.rate.as_integer_ratio()
-        return ((time - self._scheduler.time_origin + 1) * frames - 1) // (seconds * SECOND)
+        return ((time - self._origin() + 1) * frames - 1) // (seconds * SECOND)

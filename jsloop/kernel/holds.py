@@ -34,9 +34,13 @@ class Hold:
         if in_flight:
             scheduler.in_flight[self] = None
 
+    def land(self) -> None:
+        """The real work is over, although its result may still be on its way."""
+        self._scheduler.in_flight.pop(self, None)
+
     def release(self, *_: object) -> None:
         self._scheduler.holds.pop(self, None)
-        self._scheduler.in_flight.pop(self, None)
+        self.land()
 
     def __enter__(self) -> None:
         pass

@@ -40,6 +40,9 @@ class Hooks:
     def promise_settled(self, promise: BasePromise, task: asyncio.Task[Any] | None) -> None:
         """`outcome_of(promise)` says how. Its reactions are queued next."""
 
+    def held_up(self, kind: str, duration: int) -> None:
+        """A seeded clock has just let time pass: a "stall", or a "late wake-up"."""
+
     def turn_started(self) -> None:
         """The phases of the mode are about to run."""
 

@@ -45,7 +45,9 @@ def browser_turn(scheduler: Scheduler) -> None:
 
 def _render_if_due(scheduler: Scheduler) -> None:
     lateness = scheduler.clock.now() - scheduler.frames.due
-    if lateness >= (LONGEST_FRAME_DELAY if scheduler.tasks.has_user_blocking() else 0):
+    if lateness < (LONGEST_FRAME_DELAY if scheduler.tasks.has_user_blocking() else 0):
+        return
+    if scheduler.pace is None or not (scheduler.tasks.count and scheduler.pace.delays_frame()):
         scheduler.frames.render()
 
 

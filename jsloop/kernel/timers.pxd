@@ -35,9 +35,11 @@ cdef class Timers:
     cdef dict _lists
     cdef object _last_set_at, _resumes_at
     cdef bint _is_virtual
-    cdef long long _order
+    cdef long long _known_to_turn, _order
     cdef Py_ssize_t _origins_left, _tidy_at
 
+    cpdef start_time(self)
+    cpdef expect_turn(self)
     cpdef begin_turn(self)
     cpdef add(self, Timeout timer)
     cpdef start(self, Timeout timer)
@@ -57,7 +59,7 @@ cdef class Timers:
     @cython.locals(timer=Timeout)
     cdef _run_list(self, TimerList members, due, long long order, now)
     cdef _beat(self, Timeout interval)
-    cdef bint _must_wait(self)
+    cdef bint _must_wait(self, long long order, bint was_in_time)
     cdef bint _is_stale(self, TimerList members, due, long long order)
     cdef _put_back(self, TimerList members, bint keeps_place)
     @cython.locals(first=Timeout)

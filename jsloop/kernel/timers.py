@@ -150,7 +150,7 @@ class Timers:
         self.referenced = 0
         self.shortest_delay = 1
         self._origins_left = ORIGINS_PER_TURN
-        self._order = 0
+        self._order = self._known_to_turn = 0
         self._lists: dict[object, TimerList] = {}
         self._tidy_at = 64
         self._last_set_at = 0
@@ -159,6 +159,16 @@ class Timers:
     def use_clock(self, clock: Clock) -> None:
         self.now = clock.now
         self._is_virtual = clock.is_virtual
+
+    def start_time(self) -> int:
+        """The time from which a new timer counts."""
+        if self.scheduler.pace is not None:
+            self.scheduler.pace.before_reading()
+        return self.now()
+
+    def expect_turn(self) -> None:
+        """A turn has been queued, ahead of any asyncio callback that comes from now on."""
+        self._known_to_turn = self._order
 
     def begin_turn(self) -> None:
         self._origins_left = ORIGINS_PER_TURN
@@ -172,7 +182,7 @@ class Timers:
         self.start(timer)
 
     def start(self, timer: Timeout) -> None:
-        self._last_set_at = now = self.now()
+        self._last_set_at = now = self.start_time()
         self._arm_from(timer, now)
         self._announce(timer, timer.due)
 
@@ -213,12 +223,12 @@ class Timers:
         postponed = []
         try:
             while heap and heap[0][0] <= now:
-                due, _, order, source = entry = heappop(heap)
+                due, since, order, source = entry = heappop(heap)
                 if isinstance(source, TimerList):
                     self._run_list(source, due, order, now)
                 elif order > newest:
                     postponed.append(entry)
-                elif not source.is_cancelled and self._must_wait():
+                elif not source.is_cancelled and self._must_wait(order, due >= since):
                     postponed.append(entry)
                     break  # later timers wait behind it, or slow intervals would starve it
                 else:
@@ -319,9 +329,12 @@ class Timers:
             interval.disarm()  # it may have refreshed itself, which Node overrules
             self._arm_from(interval, started)
 
-    def _must_wait(self) -> bool:
-        """Whether an asyncio timer that is due has to let earlier timers run first."""
-        return False
+    def _must_wait(self, order: int, was_in_time: bool) -> bool:
+        """Whether an asyncio timer that is due has to let others run first.
+
+        On asyncio, the callbacks that are ready when a timer is set all go before it.
+        """
+        return was_in_time and order > self._known_to_turn and self.scheduler.host.is_busy()
 
     def _is_stale(self, members: TimerList, due: int, order: int) -> bool:
         # Node wakes for a cleared first timer and looks again; a virtual clock must not stop there.

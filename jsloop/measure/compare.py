@@ -18,10 +18,10 @@ from typing import Any, TypeVar
 from jsloop.host import Backend
 from jsloop.kernel import Delay, ModeName, is_async, milliseconds, name_of, require_callable
 from jsloop.measure.comparison import Comparison, Row
-from jsloop.measure.equality import same_results
 from jsloop.measure.strategies import STRATEGIES, Workload
 from jsloop.measure.trial import run_trial
 from jsloop.program import run
+from jsloop.virtual.equality import same_results
 
 T = TypeVar("T")
 

@@ -89,7 +89,7 @@ def _start(
     scheduler = current()
     job = Job(api, callback, ())
     scheduler.schedule_task(job)
-    hold = Hold(scheduler, api, file, in_flight=True)
+    hold = Hold(scheduler, api, file)
 
     def on_done(outcome: Any) -> None:
         hold.release()
@@ -100,7 +100,9 @@ def _start(
             _deliver(scheduler, job, turns)
 
     is_clean_up = scheduler.is_closing
-    scheduler.loop.run_in_executor(None, work).add_done_callback(on_done)
+    scheduler.clock.after_a_while(
+        lambda: scheduler.loop.run_in_executor(None, work).add_done_callback(on_done)
+    )
     return promise
 
 

@@ -14,7 +14,6 @@ from jsloop.program.threads import (
     ThreadWatch,
     WakeUpTimer,
     is_pool_thread,
-    other_threads,
 )
 
 __all__ = [
@@ -28,7 +27,6 @@ __all__ = [
     "describe_job",
     "exit_code_of",
     "is_pool_thread",
-    "other_threads",
     "pending_timers",
     "resources_of",
     "run",

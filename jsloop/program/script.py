@@ -7,7 +7,8 @@ import builtins
 import os
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -43,6 +44,15 @@ class Script:
         sys.argv = [self.path, *args]
         if not sys.flags.safe_path:
             sys.path[0] = self._import_root
+
+    @contextmanager
+    def as_main(self, args: Sequence[str]) -> Iterator[None]:
+        main, argv, path = sys.modules["__main__"], sys.argv, sys.path.copy()
+        self.become_main(args)
+        try:
+            yield
+        finally:
+            sys.modules["__main__"], sys.argv, sys.path[:] = main, argv, path
 
     def start(self, code: CodeType) -> Any:
         """Run the top level. A script that awaits gives a coroutine instead."""

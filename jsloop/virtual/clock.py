@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import random
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import AbstractContextManager, ExitStack
 from contextvars import ContextVar
 from datetime import timedelta
@@ -25,10 +26,12 @@ from jsloop.kernel import (
     Timeout,
     nanoseconds,
 )
-from jsloop.virtual.errors import ClockError, never_advanced, not_in_use, runaway
+from jsloop.virtual.errors import ClockError, deadlocked, never_advanced, not_in_use, runaway
+from jsloop.virtual.machine import Disturbance, Machine
+from jsloop.virtual.pace import Pace
 from jsloop.virtual.patching import is_patched, patched_time
 from jsloop.virtual.real_work import RealWork
-from jsloop.virtual.results import Results
+from jsloop.virtual.results import Lane, Results
 
 T = TypeVar("T")
 
@@ -59,17 +62,26 @@ class VirtualClock(Clock):
 
     Each verb gives a promise of `performance.now()` at its end. `patience` is how many real
     milliseconds time stands still for real work, such as a thread or a request. With
-    `patch_time`, the clocks of `time` and `datetime` move too.
+    `patch_time`, the clocks of `time` and `datetime` move too. A `seed` chooses one of the
+    orders that a real machine could give.
     """
 
     is_virtual = True
 
     def __init__(
-        self, auto: bool = True, *, patience: Delay = 2000, patch_time: bool = False
+        self,
+        auto: bool = True,
+        *,
+        patience: Delay = 2000,
+        patch_time: bool = False,
+        seed: int | None = None,
     ) -> None:
         if not isinstance(auto, bool):
             raise TypeError(f"auto must be True or False, not {auto!r}; the time starts at 0")
         self.auto = auto
+        self.seed = seed
+        self._machine = None if seed is None else Machine(seed)
+        self._pace: Pace | None = None
         self.now = self._now
         self._patches_time = patch_time
         self._patches = ExitStack()
@@ -79,6 +91,11 @@ class VirtualClock(Clock):
         self._moves: deque[_Move] = deque()
         self._busy_turns = 0
         self._notes_origins = False
+
+    @property
+    def disturbances(self) -> list[Disturbance]:
+        """What the seed has done to the run so far."""
+        return [] if self._machine is None else self._machine.disturbances
 
     def tick(self, delay: Delay) -> Promise[float]:
         """Advance by `delay` ms, running each timer on the way at its own due time."""
@@ -126,19 +143,26 @@ class VirtualClock(Clock):
         """Inside this block time waits, as for a thread: for raw sockets, which it cannot see."""
         return Hold(self._scheduler_for("real_work"), "real work", in_flight=True)
 
-    def in_turn(self, promise: Promise[T]) -> Promise[T]:
+    def in_turn(self, promise: Promise[T], lane: Lane | None = None) -> Promise[T]:
         """Follow a promise of real work, but settle after the work that was started before it."""
         self._scheduler_for("in_turn")
-        return self._results.in_turn(promise)
+        return self._results.in_turn(promise, lane)
 
     def attach(self, scheduler: Scheduler) -> None:
         if self._patches_time:
             self._patches.enter_context(patched_time(self.read))
-            scheduler.closers.append(self._patches.close)
+        if self._machine is not None:
+            self._patches.callback(random.setstate, random.getstate())
+            random.seed(self.seed)
+            scheduler.frames.head_start = int(self._machine.frame_phase * SECOND / 60)
+            # A manual clock is there to make times exact, so only the order of results varies.
+            self._pace = Pace(self, scheduler, self._machine) if self.auto else None
+            scheduler.pace = self._pace
+        scheduler.closers.append(self._patches.close)
         self._scheduler = scheduler
         self._moves.clear()
         self._real_work = RealWork(scheduler, self._patience)
-        self._results = Results(scheduler, self._patience)
+        self._results = Results(scheduler, self._patience, self._machine)
 
     def detach(self) -> None:
         self._patches.close()
@@ -156,6 +180,8 @@ class VirtualClock(Clock):
         return self._scheduler is not None and not self._scheduler.loop.is_closed()
 
     def read(self) -> int:
+        if self._pace is not None:
+            self._pace.before_reading()
         at, count = _reads.get()
         if at != self._time:
             count = 0
@@ -164,11 +190,32 @@ class VirtualClock(Clock):
         _reads.set((self._time, count + 1))
         return self._time
 
-    def run_in_executor(self, start: Callable[..., Any], *job: Any) -> Any:
-        return self._results.run_in_executor(start, *job)
+    def run_in_executor(self, executor: Executor, hold: Hold, *job: Any) -> Any:
+        return self._results.run_in_executor(executor, hold, *job)
 
-    def when_done(self, future: Future[Any], callback: Callable[[Any], object]) -> None:
-        self._results.when_done(future, callback)
+    def when_done(self, future: Future[Any], callback: Callable[[Any], object], hold: Hold) -> None:
+        self._results.when_done(future, callback, hold)
+
+    def after_a_while(self, start: Callable[[], object]) -> None:
+        self._results.after_a_while(start)
+
+    def when_quiet(self, callback: Callable[[], object]) -> None:
+        """As `after_a_while`, but not before the real work that is in flight has ended."""
+        self._results.when_quiet(callback)
+
+    def await_in_turn(self, work: Awaitable[T], hold: Hold) -> Awaitable[T]:
+        return work if self.seed is None else self._results.await_in_turn(work, hold)
+
+    def hold_up(self, duration: int) -> None:
+        if duration:
+            self._time += duration
+            if self._scheduler.hooks is not None:
+                self._scheduler.hooks.held_up(self.disturbances[-1].kind, duration)
+
+    def time_to_deadline(self) -> int:
+        """Until the next timer, frame or result."""
+        due = self._scheduler.next_due()
+        return (min(due, self._results.first().due) if self._results.line else due) - self._time
 
     def skip_wait(self) -> bool:
         scheduler = self._scheduler
@@ -178,19 +225,22 @@ class VirtualClock(Clock):
             self.note_busy_turn()
             return True
         self._busy_turns = 0
-        if self._results.line and self._results.deliver_next():
+        if self._results.line and self._deliver_before(due):
             return True
         if self._moves:
             return self._real_work.lets_time_pass(due, 0) and self._step()
         if due >= FOREVER:
+            is_watched = self.seed is not None and not (scheduler.is_closing or self._results.line)
+            if is_watched and self._real_work.has_stalled() and not self._real_work.newest():
+                self.halt(deadlocked(scheduler))
             return False
         if self.auto or scheduler.is_closing:
             if not self._real_work.lets_time_pass(due, due - self._time):
                 return False
-            self._time = due
+            self._wake_at(due)
             return True
         if self._real_work.has_stalled():
-            self._halt()
+            self.halt(never_advanced(scheduler))
         return False
 
     def owes_results(self) -> bool:
@@ -209,14 +259,33 @@ class VirtualClock(Clock):
             if self._real_work.wait_before(self._time + CREEP_PER_TURN, CREEP_PER_TURN) <= 0:
                 self._time += CREEP_PER_TURN
         elif turns % SPINS_BEFORE_STALL == 0 and self._scheduler.next_due() != NEVER:
-            self._halt()
+            self.halt(never_advanced(self._scheduler))
 
     def _now(self) -> int:
         return self._time
 
-    def _halt(self) -> None:
+    def _deliver_before(self, deadline: int) -> bool:
+        """Hand over the next result of real work, unless a timer comes first."""
+        if self.seed is not None:
+            due = self._results.first().due
+            if self.auto and due > deadline:
+                return False
+            # Work that is not in the line, such as reading a body, must not race with it.
+            if self._scheduler.in_flight and not self._real_work.lets_time_pass(due, 0):
+                return False
+            if self.auto:
+                self._time = max(self._time, due)
+        return self._results.deliver_next()
+
+    def _wake_at(self, due: int) -> None:
+        self._time = due
+        if self._pace is not None and self._machine is not None:
+            dues = self._scheduler.timers.heap[1:3]  # the next but one is among these
+            self.hold_up(self._machine.lateness(min(dues)[0] - due if dues else 0))
+
+    def halt(self, error: ClockError) -> None:
         self._scheduler.loop.stop()  # uvloop takes another turn, and must not fail in that too
-        raise Halt(never_advanced(self._scheduler))
+        raise Halt(error)
 
     def _scheduler_for(self, verb: str) -> Scheduler:
         if current() is not self._scheduler:

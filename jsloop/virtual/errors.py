@@ -17,6 +17,10 @@ class ClockError(RuntimeError):
     """A virtual clock was asked to run timers that never end, or was never asked at all."""
 
 
+class EndlessError(ClockError):
+    """A program that is being explored goes on and on."""
+
+
 def runaway(scheduler: Scheduler, extent: str) -> ClockError:
     return ClockError(
         f"the clock gave up after {extent}, as something keeps scheduling itself. Clear it, "
@@ -28,6 +32,17 @@ def never_advanced(scheduler: Scheduler) -> ClockError:
     return ClockError(
         "the program is waiting, and nobody advances the manual clock. Call "
         f"`await clock.tick(ms)` before you await a timer's result. Pending:{_listed(scheduler)}"
+    )
+
+
+def deadlocked(scheduler: Scheduler) -> ClockError:
+    return ClockError(f"deadlock: nothing is left that could wake the program:{_listed(scheduler)}")
+
+
+def endless(scheduler: Scheduler, limit: int) -> ClockError:
+    return EndlessError(
+        f"the program had not ended after {limit:,} callbacks. Only one that ends by itself "
+        f"can be explored. Pending:{_listed(scheduler)}"
     )
 
 

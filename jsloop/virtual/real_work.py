@@ -13,7 +13,7 @@ from _thread import _count as count_threads  # as `threading.active_count`, with
 
 from jsloop.host import host_of
 from jsloop.kernel import SECOND, Hold, Scheduler, monotonic, place_at
-from jsloop.program import WakeUpTimer, other_threads
+from jsloop.program import ThreadWatch, WakeUpTimer
 from jsloop.virtual.threads import BusyThreads
 
 THREAD_CHECK = 0.005  # a thread does not say when it ends
@@ -70,7 +70,7 @@ class RealWork:
         scheduler = self._scheduler
         if self.newest():
             allowed = self._patience * LONGEST_FREEZE
-        elif self._host.watches_io or scheduler.holds or other_threads():
+        elif self._host.watches_io or scheduler.holds or scheduler.service(ThreadWatch).at_work():
             allowed = self._patience
         else:
             return not self._host.is_busy()

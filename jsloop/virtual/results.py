@@ -1,71 +1,108 @@
-"""Results from other threads, given to the loop in the same order on every run.
+"""Results of real work, given to the loop in the same order on every run.
 
-Real work takes no virtual time, so all jobs tie, and ties go by who came first. Each result
-waits until the loop has nothing else to do. A job that outlasts the clock's patience may be
-waiting for a later one, so it loses its place in the line.
+Each waits in one line, by the virtual time at which it is due and then by who came first. Without
+a seed, real work takes no virtual time. A job that outlasts the clock's patience may be waiting
+for a later one, so it loses its place in the line.
 """
 
 from __future__ import annotations
 
 import asyncio
 import concurrent.futures
-from collections import OrderedDict
-from collections.abc import Callable
+import heapq
+import itertools
+import weakref
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor, Future
 from contextvars import copy_context
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from jsloop.host import Promise
 from jsloop.kernel import Callback, Hold, Scheduler, monotonic
 from jsloop.program import WakeUpTimer
+from jsloop.virtual.machine import Machine
 
 T = TypeVar("T")
 
 TURNS_PER_RESULT = 100  # on a loop that is never quiet
+WIDEST_LANE = 4  # so that a seed gives the same run with any number of processors
+HEAD_START = 0.02  # seconds; under a seed, jobs that are shorter never overlap
 
 
 class _SettledByTheLoop(Future[Any]):
     """So the loop must not block to wait for it."""
 
 
+class Lane:
+    """Workers that share their jobs. With one worker, no job overtakes another."""
+
+    def __init__(self, workers: int) -> None:
+        self._free_at = [0] * min(workers, WIDEST_LANE)
+
+    def book(self, now: int, duration: int) -> int:
+        end = max(now, self._free_at[0]) + duration
+        heapq.heapreplace(self._free_at, end)
+        return end
+
+
+class _Place(NamedTuple):
+    due: int
+    number: int
+    future: Future[Any]
+    deliver: Callable[[], object]
+
+
 class Results:
-    def __init__(self, scheduler: Scheduler, patience: float) -> None:
+    def __init__(self, scheduler: Scheduler, patience: float, machine: Machine | None) -> None:
         self._scheduler = scheduler
         self._patience = patience
+        self._machine = machine
         self._gives_up_at: float | None = None
         self._turns = 0
-        self.line: OrderedDict[Callable[[], object], Future[Any]] = OrderedDict()
+        self._numbers = itertools.count()
+        self._heap: list[tuple[int, int]] = []  # also has those that have left the line
+        self._lanes: weakref.WeakKeyDictionary[Executor, Lane] = weakref.WeakKeyDictionary()
+        self._strangers = Lane(1)  # work of unknown origin may all come from one thread
+        self.line: dict[int, _Place] = {}
 
-    def when_done(self, future: Future[Any], callback: Callback) -> Callable[[], object]:
-        """Join the line, and return the key to that place."""
-        if not self.line:
-            self._gives_up_at, self._turns = None, 0
-            self._scheduler.host.wake()
-        deliver = partial(copy_context().run, callback, future)
-        self.line[deliver] = future
-        future.add_done_callback(lambda _: self._scheduler.call_from_any_thread(bool))  # a wake-up
-        return deliver
+    def when_done(
+        self, future: Future[Any], callback: Callback, hold: Hold, lane: Lane | None = None
+    ) -> Callable[[], object]:
+        """Join the line, and return a function that leaves it."""
+        scheduler = self._scheduler
+        due = (lane or self._strangers).book(scheduler.clock.now(), self._duration())
+        future.add_done_callback(lambda _: scheduler.call_from_any_thread(hold.land))
+        return self._join(due, future, partial(callback, future))
+
+    def after_a_while(self, callback: Callable[[], object]) -> None:
+        if duration := self._duration():
+            self._join(self._scheduler.clock.now() + duration, _finished(), callback)
+        else:
+            callback()
+
+    def when_quiet(self, callback: Callable[[], object]) -> None:
+        self._join(self._scheduler.clock.now() + self._duration(), _finished(), callback)
 
     def run_in_executor(
-        self, start: Callback, executor: Executor | None, function: Callback, *args: Any
+        self, executor: Executor, hold: Hold, function: Callback, *args: Any
     ) -> asyncio.Future[Any]:
-        work: Future[Any] = Future()
-        if executor is None:  # only the host can reach its default executor
-            start(None, _fill, work, partial(function, *args))
-        else:
-            work = executor.submit(function, *args)
+        work = executor.submit(function, *args)
+        if self._machine is not None:
+            concurrent.futures.wait([work], HEAD_START)
+        if executor not in self._lanes:
+            self._lanes[executor] = Lane(getattr(executor, "_max_workers", 1))
         result: Future[Any] = Future()
-        place = self.when_done(work, lambda _: _fill(result, work.result))
+        leave = self.when_done(work, partial(_copy, result), hold, self._lanes[executor])
 
         def withdraw(_: object) -> None:
             work.cancel()
-            self.line.pop(place, None)
+            leave()
 
         result.add_done_callback(withdraw)
         return asyncio.wrap_future(result, loop=self._scheduler.loop)
 
-    def in_turn(self, promise: Promise[T]) -> Promise[T]:
+    def in_turn(self, promise: Promise[T], lane: Lane | None = None) -> Promise[T]:
         settled = _SettledByTheLoop()
         promise.then(settled.set_result, settled.set_result)
         outcome, resolve, _ = Promise.with_resolvers()
@@ -75,50 +112,93 @@ class Results:
             hold.release()
             resolve(promise)
 
-        self.when_done(settled, deliver)
+        self.when_done(settled, deliver, hold, lane)
         return outcome
 
+    async def await_in_turn(self, work: Awaitable[T], hold: Hold) -> T:
+        """For work that runs in a task of this loop, and shares no lane."""
+        ended, turn = _SettledByTheLoop(), asyncio.Event()
+        leave = self.when_done(ended, lambda _: turn.set(), hold, Lane(1))
+        try:
+            try:
+                result = await work
+            except Exception:
+                ended.set_result(None)
+                await turn.wait()
+                raise
+            ended.set_result(None)
+            await turn.wait()
+            return result
+        finally:
+            leave()
+
+    def first(self) -> _Place:
+        while self._heap[0][1] not in self.line:
+            heapq.heappop(self._heap)
+        return self.line[self._heap[0][1]]
+
     def count_turn(self) -> None:
+        """A busy loop stops and waits for what is overdue, and now and then for the next."""
         self._turns += 1
-        if self._turns % TURNS_PER_RESULT == 0:
+        now, first = self._scheduler.clock.now(), self.first()
+        is_overdue = self._machine is not None and first.due < now
+        if self._turns % TURNS_PER_RESULT == 0 or (
+            is_overdue and type(first.future) is not _SettledByTheLoop
+        ):
             self.deliver_next(blocking=True)
 
     def deliver_next(self, blocking: bool = False) -> bool:
-        """Hand over the next result, if it is in. A busy loop has to stop and wait for it."""
-        first = next(iter(self.line.values()))
-        if not first.done():
+        """Hand over the next result, if it is in."""
+        future = self.first().future
+        if not future.done():
             if self._gives_up_at is None:
                 self._gives_up_at = monotonic() + self._patience
             remaining = self._gives_up_at - monotonic()
             if remaining <= 0:
                 self._pass_over_the_slow()
-            elif blocking and type(first) is not _SettledByTheLoop:
-                concurrent.futures.wait([first], remaining)
+            elif blocking and type(future) is not _SettledByTheLoop:
+                concurrent.futures.wait([future], remaining)
             else:
                 self._scheduler.service(WakeUpTimer).set(remaining)
-            if not next(iter(self.line.values())).done():
+            if not self.first().future.done():
                 return False
         self._gives_up_at, self._turns = None, 0
-        deliver, _ = self.line.popitem(last=False)
-        deliver()
+        self.line.pop(self.first().number).deliver()
         self._scheduler.checkpoint()
         return True
 
+    def _duration(self) -> int:
+        return 0 if self._machine is None else self._machine.duration()
+
+    def _join(self, due: int, future: Future[Any], callback: Callback) -> Callable[[], object]:
+        if not self.line:
+            self._gives_up_at, self._turns = None, 0
+            self._heap.clear()
+            self._scheduler.host.wake()
+        number = next(self._numbers)
+        self.line[number] = _Place(due, number, future, partial(copy_context().run, callback))
+        heapq.heappush(self._heap, (due, number))
+        return partial(self.line.pop, number, None)
+
     def _pass_over_the_slow(self) -> None:
-        slow = next((count for count, each in enumerate(self.line.values()) if each.done()), 0)
-        for _ in range(slow):
-            deliver, future = self.line.popitem(last=False)
-            future.add_done_callback(partial(self._deliver_out_of_turn, deliver))
+        if any(place.future.done() for place in self.line.values()):
+            while not (place := self.first()).future.done():
+                del self.line[place.number]
+                place.future.add_done_callback(partial(self._deliver_out_of_turn, place.deliver))
 
     def _deliver_out_of_turn(self, deliver: Callable[[], object], _: object) -> None:
         self._scheduler.call_from_any_thread(deliver)
 
 
-def _fill(future: Future[Any], function: Callable[[], Any]) -> None:
-    if future.set_running_or_notify_cancel():
-        try:
-            result = function()
-        except BaseException as error:
-            future.set_exception(error)
-        else:
-            future.set_result(result)
+def _finished() -> Future[Any]:
+    future = _SettledByTheLoop()
+    future.set_result(None)
+    return future
+
+
+def _copy(target: Future[Any], source: Future[Any]) -> None:
+    if source.cancelled():
+        target.cancel()
+    elif target.set_running_or_notify_cancel():
+        error = source.exception()
+        target.set_result(source.result()) if error is None else target.set_exception(error)

@@ -10,10 +10,19 @@ from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Executor
 from typing import Any, ParamSpec, Self, TypeVar, TypeVarTuple, overload
 
-from jsloop.host import Promise, current, deferred_promise, stoppable
-from jsloop.kernel import Hold, Scheduler, mark_handled, not_callable, require_callable, stop_work
+from jsloop.host import Promise, current, deferred_promise
+from jsloop.kernel import (
+    Hold,
+    Scheduler,
+    mark_handled,
+    not_callable,
+    outcome_of,
+    require_callable,
+    stop_work,
+)
 from jsloop.platform.abort import AbortError, AbortSignal
 from jsloop.platform.events import require_signal
+from jsloop.virtual.results import Lane
 from jsloop.workers.dispatcher import Call, Dispatcher
 from jsloop.workers.errors import WorkerError
 from jsloop.workers.executors import ExecutorDispatcher
@@ -64,7 +73,7 @@ class WorkerPool:
         if self._is_closed:
             return Promise.reject(_closed())
         session = self._current_session()
-        return session.in_turn(session.submit(signal, kwargs, fn, *args))
+        return session.in_turn(session.submit(signal, kwargs, fn, *args), signal)
 
     @overload
     def map(
@@ -86,7 +95,7 @@ class WorkerPool:
         if self._is_closed:
             return Promise.reject(_closed())
         session = self._current_session()
-        return session.in_turn(session.map(fn, list(items), signal, chunk_size))
+        return session.in_turn(session.map(fn, list(items), signal, chunk_size), signal)
 
     def close(self) -> Promise[None]:
         """Take no more calls, finish those that were made, and stop the workers."""
@@ -140,7 +149,9 @@ class _Session:
         else:
             self.dispatcher = ExecutorDispatcher(scheduler, executor, self._settle)
         self.calls: dict[Call, None] = {}
+        self._answers: dict[Call, None] = {}  # that a virtual clock has yet to hand over
         self._size = size
+        self._lane = Lane(getattr(executor, "_max_workers", size))
         self._maps: set[Mapping] = set()
         self._hold: Hold | None = None
         self._closed: Promise[None] | None = None
@@ -153,17 +164,11 @@ class _Session:
             return Promise.reject(signal.reason)
         if self._is_terminated:
             return Promise.reject(_terminated())
-        call = Call()
-        call.work, call.handle, call.signal = fn, None, signal
-        promise, call.deferred = deferred_promise(scheduler, "pool.run")
-        call.promise = weakref.ref(promise)
+        promise, call = self._new_call(fn, signal)
         call.deferred.stop_with(functools.partial(self._stop, call))
         self.calls[call] = None
         if self._hold is None:
             self._hold = Hold(scheduler, "WorkerPool call", fn, in_flight=True)
-        if signal is not None:
-            call.on_abort = functools.partial(scheduler.call_from_any_thread, self._abort, call)
-            signal.subscribe(call.on_abort)
         try:
             self.dispatcher.submit(call, fn, args, kwargs)
         except Exception as error:
@@ -182,15 +187,18 @@ class _Session:
         mapping.start()
         return outcome[0]
 
-    def in_turn(self, promise: Promise[T]) -> Promise[T]:
-        """On virtual time, results come in the order of their calls, and so alike on every run."""
+    def in_turn(self, promise: Promise[T], signal: Any) -> Promise[T]:
+        """A virtual clock chooses when a result comes. Until then the call counts as unfinished."""
         clock: Any = self.scheduler.clock
-        if not clock.is_virtual:
+        if not clock.is_virtual or outcome_of(promise)[0] != "pending":
             return promise
-        stop = functools.partial(stop_work, promise)
-        ordered: Promise[T] = stoppable(clock.in_turn(promise), "pool.run", stop)
-        if_held = weakref.ref(ordered)
-        promise.catch(lambda: _expect_rejection(if_held() if self._is_terminated else None))
+        ordered, answer = self._new_call(promise, signal)
+        answer.deferred.stop_with(functools.partial(stop_work, promise))
+        self._answers[answer] = None
+        settle = functools.partial(self._settle, answer)
+        clock.in_turn(promise, self._lane).then(
+            functools.partial(settle, True), functools.partial(settle, False)
+        )
         return ordered
 
     def close(self) -> Promise[None]:
@@ -204,10 +212,10 @@ class _Session:
         closed = self.close()
         self._is_terminated = True
         stopped = self._stop_workers(at_once=True)
-        unfinished: list[Call | Mapping] = [*self.calls, *self._maps]
+        unfinished: list[Call | Mapping] = [*self.calls, *self._answers, *self._maps]
         for each in unfinished:
             _expect_rejection(each.promise())
-        for call in list(self.calls):
+        for call in [*self.calls, *self._answers]:
             self._abort(call, _terminated())
         return stopped.then(lambda: closed)
 
@@ -217,19 +225,30 @@ class _Session:
         empty.then(lambda: self.dispatcher.stop(at_once=False))
         self._check_empty()
 
+    def _new_call(self, work: Any, signal: Any) -> tuple[Promise[Any], Call]:
+        scheduler, call = self.scheduler, Call()
+        call.work, call.handle, call.signal = work, None, signal
+        promise, call.deferred = deferred_promise(scheduler, "pool.run")
+        call.promise = weakref.ref(promise)
+        if signal is not None:
+            call.on_abort = functools.partial(scheduler.call_from_any_thread, self._abort, call)
+            signal.subscribe(call.on_abort)
+        return promise, call
+
     def _stop(self, call: Call) -> None:
         self._abort(call, AbortError())
 
     def _abort(self, call: Call, reason: Any) -> None:
-        if call.work is not None:
-            self._settle(call, False, reason)
+        is_dispatched = call in self.calls
+        self._settle(call, False, reason)
+        if is_dispatched:
             self.dispatcher.cancel(call)
 
     def _settle(self, call: Call, is_fulfilled: bool, outcome: Any) -> None:
         if call.work is None:
             return
         call.work = None
-        del self.calls[call]
+        del (self.calls if call in self.calls else self._answers)[call]
         if call.signal is not None:
             call.signal.unsubscribe(call.on_abort)
             del call.on_abort
@@ -250,7 +269,7 @@ class _Session:
         if self._hold is not None:
             self._hold.release()
             self._hold = None
-        if self._on_empty is not None and not self._maps:
+        if self._on_empty is not None and not (self._maps or self._answers):
             self._on_empty()
 
     def _stop_workers(self, at_once: bool) -> Promise[None]:

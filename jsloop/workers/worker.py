@@ -19,6 +19,7 @@ from jsloop.workers.errors import death
 from jsloop.workers.parcels import Packed
 from jsloop.workers.process import Assignment, WorkerProcess
 from jsloop.workers.surroundings import Surroundings
+from jsloop.workers.transit import Transit
 
 
 class ErrorEvent(Event):
@@ -64,6 +65,8 @@ class Worker(Endpoint):
         self._sent = 0
         self._busy: Hold | None = None
         is_virtual = self._scheduler.clock.is_virtual
+        is_seeded = self._scheduler.clock.seed is not None
+        self._in_transit = Transit(self._scheduler, self._arrive) if is_seeded else None
         assignment = Assignment(work, pack(worker_data, transfer, is_leaving=True), is_virtual)
         self._process = WorkerProcess(
             self._scheduler, self, assignment, self.name, Surroundings.now()
@@ -119,6 +122,10 @@ class Worker(Endpoint):
         self._process.wire.put(item)
 
     def _hold_time(self) -> None:
+        if self._in_transit is not None:
+            self._in_transit.expect()
+            if self._in_transit.has_ended:
+                return
         if self._busy is None and self._hold is not None and self._scheduler.clock.is_virtual:
             self._busy = Hold(self._scheduler, "busy worker", self.name, in_flight=True)
 
@@ -129,7 +136,23 @@ class Worker(Endpoint):
 
     def _receive(self, items: list[Packed | Notice], is_polling: bool = False) -> None:
         if not self._is_muted:
+            self._take_in(items, is_polling)
+
+    def _take_in(self, items: list[Packed | Notice], is_polling: bool = False) -> None:
+        if self._in_transit is None:
             super()._receive(items, is_polling)
+            return
+        for item in items:
+            if type(item) is Notice and item.kind == "resting":
+                self._act_at_once(item)
+            else:
+                self._in_transit.add(item)
+        if self._in_transit.has_ended:
+            self._let_time_pass()
+
+    def _arrive(self, item: Packed | Notice) -> None:
+        if not self._is_muted or (type(item) is Notice and item.kind == "exit"):
+            super()._receive([item])
 
     def _act_at_once(self, notice: Notice) -> bool:
         if notice.kind == "resting":
@@ -162,7 +185,7 @@ class Worker(Endpoint):
     def _on_exit(self, code: int) -> None:
         if self._forced_code == 0 or (self._forced_code and self._process.how_killed):
             code = self._forced_code
-        super()._receive([Notice("exit", code)])
+        self._take_in([Notice("exit", code)])
 
     def _on_notice(self, notice: Notice) -> None:
         self._notices -= _is_about_the_worker(notice)

@@ -1,4 +1,4 @@
-"""From the tests folder: `python -m differential compare`, `record` or `show`."""
+"""From the tests folder: `python -m differential compare`, `explore`, `record` or `show`."""
 
 import argparse
 import itertools
@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 from engines import Chromium, find_nodes
 
-from differential import corpus
+from differential import corpus, exploring
 from differential.drivers import ChromiumDriver, NodeDriver
 from differential.generator import FAMILIES, generate
 from differential.ours import order_of, ways_for
@@ -87,6 +87,19 @@ def _report(driver, verdict):
     print(f"For {corpus.REGRESSIONS.name}: {case.line()}", flush=True)
 
 
+def explore(drivers, options):
+    """Set the orders of 200 seeds beside those that the newest engine shows under stalls."""
+    total = {mode: Counter() for mode in drivers}
+    for family in options.families:
+        mode = family.partition("-")[0]
+        programs = generate(family, -(-options.programs // len(options.families)), options.seed)
+        counts = exploring.tally(exploring.examine(drivers[mode][-1], programs))
+        total[mode] += counts
+        print(f"{family}: {dict(counts)}", flush=True)
+    for mode, counts in total.items():
+        print(f"{drivers[mode][-1].name}: {dict(counts)}")
+
+
 def record(drivers, options):
     """Keep the programs on which all runs of all engines agree. jsloop has no say in that."""
     for family in options.families:
@@ -119,13 +132,15 @@ def show(name):
 def main():
     parser = argparse.ArgumentParser(prog="python -m differential")
     commands = parser.add_subparsers(required=True)
-    for action in (compare, record):
+    for action in (compare, explore, record):
         command = commands.add_parser(action.__name__, help=action.__doc__)
         command.add_argument("--seed", default="1")
         command.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
         command.set_defaults(action=action)
-        if action is compare:
-            command.add_argument("--programs", type=int, default=10_000)
+        if action is not record:
+            command.add_argument(
+                "--programs", type=int, default=10_000 if action is compare else 500
+            )
     commands.add_parser("show", help="Print a recorded program.").add_argument("name")
     options = parser.parse_args()
     if "name" in options:

@@ -17,14 +17,24 @@ def ways_for(mode):
     return WAYS if mode == "node" else WAYS[:-1]  # a guest always follows Node
 
 
-def order_of(program, way="run", backend=None, *, real_time=False, length=None):
+def order_of(
+    program,
+    way="run",
+    backend=None,
+    *,
+    real_time=False,
+    length=None,
+    clock=None,
+    code=None,
+    watcher=None,
+):
     """The lines that the program logs, joined by spaces.
 
     Only `run` ends by itself. The other ways wait for `length` lines, and a little longer.
     """
-    clock = None if real_time else jsloop.VirtualClock()
+    clock = None if real_time else clock or jsloop.VirtualClock()
     namespace, lines = {"__file__": __file__}, []
-    exec(program.py, namespace)
+    exec(code or program.py, namespace)
 
     def log(number, value=None):
         shown = _show(value)
@@ -35,7 +45,8 @@ def order_of(program, way="run", backend=None, *, real_time=False, length=None):
             jsloop.set_immediate(lambda: None)  # as node_driver.js has to
         elif program.may_leave_timers:
             jsloop.set_timeout(lambda: None, 500)  # a page stays open
-        namespace["main"](log, clock.spin if clock else lambda ms: time.sleep(ms / 1000))
+        watched = watcher.watch(namespace, log) if watcher else log
+        namespace["main"](watched, clock.spin if clock else lambda ms: time.sleep(ms / 1000))
 
     async def main_and_wait():
         main()

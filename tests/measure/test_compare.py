@@ -9,8 +9,8 @@ import pytest
 import jsloop
 from jsloop import compare
 from jsloop.measure.comparison import Comparison, Row
-from jsloop.measure.equality import same_results
 from jsloop.measure.trial import Trial
+from jsloop.virtual.equality import same_results
 
 from support import in_both_modes
 

@@ -98,7 +98,9 @@ class Transfer:
         with hold, KeptTask(self.scheduler) as kept:
             self._steps[kept.task] = outcome
             try:
-                outcome.resolve(await work())
+                clock = self.scheduler.clock
+                # How many steps a body takes is up to the network, so only the head has a turn.
+                outcome.resolve(await (work() if self.reply else clock.await_in_turn(work(), hold)))
             except Exception as error:
                 self.close()
                 failure = FetchError(f"fetch failed: {self._label}: {_explain(error)}")
