@@ -15,6 +15,7 @@ from jsloop.program.script import UsageError
 COMMANDS = {
     "run": "run a script as `node script.js` would",
     "trace": "run a script, and show why each callback ran when it did",
+    "explore": "run a script under many seeds, and show each order that it can have",
     "learn": "predict and run the lessons, JavaScript beside Python",
     "compare": "measure blocking, chunked and parallel ways to do the same work",
 }

@@ -12,7 +12,7 @@ import pytest
 
 import jsloop
 from jsloop.host import scheduler_of
-from jsloop.pytest_plugin import wiring
+from jsloop.pytest_plugin import seeds, wiring
 from jsloop.pytest_plugin.observer import LoopObserver
 
 LEFTOVERS = "jsloop timers left running"
@@ -25,12 +25,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "fail a jsloop test that leaves timers running, instead of only naming them",
         type="bool",
     )
+    group = parser.getgroup("jsloop")
+    group.addoption(
+        "--jsloop-seed", type=int, metavar="N", help="run jsloop's tests under this seed alone"
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "jsloop(mode='node', backend=None, virtual_time=False, patch_time=False): "
+        "jsloop(mode='node', backend=None, virtual_time=False, patch_time=False, explore=0): "
         "run an async test on JavaScript's event loop",
     )
 
@@ -61,6 +65,21 @@ def pytest_pycollect_makeitem() -> Generator[None, Any, Any]:
         if isinstance(item, pytest.Function):
             wiring.adopt(item)
     return made
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item: pytest.Item) -> None:
+    if wiring.is_ours(item):
+        seeds.choose_seed(item, wiring.runs_wanted(item))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, Any, Any]:
+    report = yield
+    seeds.note_phase(item, call, report)
+    return report
 
 
 @pytest.hookimpl(wrapper=True)

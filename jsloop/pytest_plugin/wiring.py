@@ -14,12 +14,13 @@ import jsloop
 from jsloop.host import Backend, scheduler_of
 from jsloop.kernel import ModeName
 from jsloop.pytest_plugin.observer import LoopObserver
+from jsloop.pytest_plugin.seeds import seed_of
 
 # pytest-asyncio's fixtures.
 FACTORY = "_asyncio_loop_factory"
 OWN_RUNNER = "_function_scoped_runner"
 
-OPTIONS = ("mode", "backend", "virtual_time", "patch_time")
+OPTIONS = ("mode", "backend", "virtual_time", "patch_time", "explore")
 
 
 class LoopFactory(NamedTuple):
@@ -30,6 +31,7 @@ class LoopFactory(NamedTuple):
     backend: Backend | None = None
     virtual_time: bool = False
     patch_time: bool = False
+    seed: int | None = None
 
     @classmethod
     def of(cls, node: Any) -> LoopFactory:
@@ -40,13 +42,20 @@ class LoopFactory(NamedTuple):
                 problem = f"mark.jsloop takes the keywords {', '.join(OPTIONS)}, but got {given}"
                 pytest.fail(f"{node.nodeid}: {problem}", pytrace=False)
             options = {**mark.kwargs, **options}
-        return cls("js_clock" in node.fixturenames, **options)
+        runs = options.pop("explore", 0)
+        if type(runs) is not int or runs < 0:
+            problem = f"explore is a number of runs, such as 100, not {runs!r}"
+            pytest.fail(f"{node.nodeid}: {problem}", pytrace=False)
+        if runs and _loop_scope(node) != "function":
+            problem = "explore needs a fresh loop for each run, so its loop_scope is 'function'"
+            pytest.fail(f"{node.nodeid}: {problem}", pytrace=False)
+        return cls("js_clock" in node.fixturenames, **options, seed=seed_of(node))
 
     def __call__(self) -> asyncio.AbstractEventLoop:
         clock = None
-        if self.wants_clock or self.virtual_time or self.patch_time:
+        if self.wants_clock or self.virtual_time or self.patch_time or self.seed is not None:
             is_automatic = bool(self.virtual_time) or not self.wants_clock
-            clock = jsloop.VirtualClock(is_automatic, patch_time=self.patch_time)
+            clock = jsloop.VirtualClock(is_automatic, patch_time=self.patch_time, seed=self.seed)
         loop = jsloop.new_event_loop(self.mode, self.backend, clock)
         scheduler_of(loop).service(LoopObserver)
         return loop
@@ -68,6 +77,13 @@ def adopt(node: pytest.Function) -> bool:
         return False
     node.add_marker(pytest.mark.asyncio(loop_scope=_loop_scope(node)), append=False)
     return True
+
+
+def runs_wanted(node: pytest.Item) -> int:
+    """A wrong value counts as none here, and fails the test when its loop is made."""
+    given = (mark.kwargs for mark in node.iter_markers("jsloop") if "explore" in mark.kwargs)
+    runs = next(given, {}).get("explore")
+    return runs if type(runs) is int and runs > 0 else 0
 
 
 def runner_name(item: pytest.Item) -> str:

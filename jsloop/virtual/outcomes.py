@@ -32,6 +32,12 @@ class Outcome:
     def disturbance(self) -> tuple[int, int]:
         return len(self.disturbances), sum(each.length for each in self.disturbances)
 
+    def shared_lines(self, other: Outcome) -> int:
+        """How many lines both print before their outputs differ."""
+        these, those = self.output.splitlines(), other.output.splitlines()
+        pairs = enumerate(zip(these, those, strict=False))
+        return next((count for count, (a, b) in pairs if a != b), min(len(these), len(those)))
+
 
 class Exploration:
     """Prints as a table. The least disturbed outcome is first."""
@@ -39,6 +45,9 @@ class Exploration:
     def __init__(self) -> None:
         self.runs = 0
         self._found: dict[Hashable, list[Outcome]] = {}
+
+    def __len__(self) -> int:
+        return sum(map(len, self._found.values()))
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -62,7 +71,7 @@ class Exploration:
         alike.append(run)
 
     def summary(self) -> str:
-        count, failures = len(self.outcomes), len(self.failures)
+        count, failures = len(self), len(self.failures)
         failing = f", of which {failures:,} {'fails' if failures == 1 else 'fail'}" * (failures > 0)
         return (
             f"{count:,} outcome{'s' * (count != 1)} in {self.runs:,} run{'s' * (self.runs != 1)}"
@@ -97,18 +106,16 @@ def error_text(error: BaseException | None) -> str:
 
 def _outputs(outcomes: list[Outcome]) -> list[str]:
     """Each on one line. One that is too long starts where it differs from its nearest kin."""
-    outputs = [outcome.output.splitlines() for outcome in outcomes]
     texts = []
-    for lines in outputs:
-        shared = max((_shared(lines, other) for other in outputs if other != lines), default=0)
+    for outcome in outcomes:
+        others = (each for each in outcomes if each.output != outcome.output)
+        lines, shared = (
+            outcome.output.splitlines(),
+            max(map(outcome.shared_lines, others), default=0),
+        )
         is_long = shared and len(" | ".join(lines)) > WIDEST_CELL
         texts.append(" | ".join(["...", *lines[shared:]] if is_long else lines))
     return texts
-
-
-def _shared(these: list[str], those: list[str]) -> int:
-    pairs = enumerate(zip(these, those, strict=False))
-    return next((count for count, (a, b) in pairs if a != b), min(len(these), len(those)))
 
 
 def _cell(text: str) -> str:

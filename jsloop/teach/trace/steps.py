@@ -11,7 +11,7 @@ from jsloop.teach.trace.record.journal import Stack
 Ending: TypeAlias = Literal["finished", "failed", "capped", "interrupted"]
 StepKind: TypeAlias = Literal[
     "start", "end", "call", "return", "raise", "print", "busy",
-    "schedule", "ready", "due", "cancel", "wait", "exit",
+    "schedule", "ready", "due", "cancel", "wait", "stall", "exit",
 ]  # fmt: skip
 
 

@@ -1,0 +1,41 @@
+"""Where two recordings of one program first part, and why."""
+
+from __future__ import annotations
+
+from itertools import zip_longest
+from typing import NamedTuple
+
+from jsloop.teach.trace.steps import Step
+
+MOST_CAUSES = 2
+
+
+class Parting(NamedTuple):
+    shared: str  # the last thing that both runs do
+    ways: tuple[list[str], list[str]]  # for each run: what held it up, and what it does next
+
+
+def parting_of(these: list[Step], those: list[Step]) -> Parting | None:
+    runs = [[step for step in steps if _is_visible(step)] for steps in (these, those)]
+    for count, (this, that) in enumerate(zip_longest(*runs)):
+        if this is None or that is None or _gist(this) != _gist(that):
+            before = [run[count - 1] if count else None for run in runs]
+            ways = (_way(these, before[0], this), _way(those, before[1], that))
+            return Parting(before[0].sentence if before[0] else "", ways)
+    return None
+
+
+def _is_visible(step: Step) -> bool:
+    return step.kind in ("start", "print", "raise", "exit")
+
+
+def _gist(step: Step) -> object:
+    return step.kind, step.callback, step.place, step.kind != "start" and step.sentence
+
+
+def _way(steps: list[Step], shared: Step | None, following: Step | None) -> list[str]:
+    end = len(steps) if following is None else following.index
+    stalls = [step for step in steps[:end] if step.kind == "stall"]
+    waits = [step for step in steps[shared.index if shared else 0 : end] if step.kind == "wait"]
+    causes = sorted([*stalls[-MOST_CAUSES:], *waits[-1:]], key=lambda step: step.index)
+    return [step.sentence for step in (*causes, *steps[end : end + 1])]
