@@ -54,10 +54,12 @@ class IoLoop(_AnyLoop):  # type: ignore[misc]
     def __init__(self) -> None:
         self._watched: dict[tuple[str, int], Hold] = {}
         self._jobs: dict[asyncio.Future[Any], Hold] = {}
+        self.has_used_executor = False
         self._executor: Any = None  # the default, which the hosts do not give out
         super().__init__()
 
     def run_in_executor(self, executor: Any, func: Callback, *args: Any) -> Any:
+        self.has_used_executor = True
         clock: Any = self.jsloop_scheduler.clock
         hold = Hold(self.jsloop_scheduler, "executor job", func, in_flight=True)
         try:
@@ -74,7 +76,7 @@ class IoLoop(_AnyLoop):  # type: ignore[misc]
 
     def set_default_executor(self, executor: Any) -> None:
         super().set_default_executor(executor)
-        self._executor = executor
+        self._executor, self.has_used_executor = executor, True
 
     def close(self) -> None:
         if not self.is_running():

@@ -68,6 +68,7 @@ class JsLoop(IoLoop):
     """What both backends' loops add to their host."""
 
     backend: Backend
+    has_used_generators = False
 
     def __init__(self, mode: Mode, clock: Clock) -> None:
         self._host = host = AsyncioHost(self, super(IoLoop, self), mode, clock)
@@ -159,6 +160,10 @@ class JsLoop(IoLoop):
         self._host.is_debugging = bool(enabled)
         self.jsloop_scheduler.notes_origins = bool(enabled) or self._host.notes_origins
         super().set_debug(enabled)
+
+    def _asyncgen_firstiter_hook(self, generator: Any) -> None:
+        self.has_used_generators = True
+        super()._asyncgen_firstiter_hook(generator)
 
     def _begin(self) -> None:
         """What ran before this counts as the main script."""

@@ -9,5 +9,4 @@ cdef class FrameRequest(Job):
 cdef class Frames:
     cdef readonly dict painters, requests
     cdef readonly object batch, count, dropped, due, rate
-    cdef public object head_start
-    cdef object _backlog, _catch_up_until, _in_frame, _last_slot, _scheduler
+    cdef object _backlog, _catch_up_until, _in_frame, _last_slot, _scheduler, _shift

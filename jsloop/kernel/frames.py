@@ -38,7 +38,7 @@ class Frames:
         self._catch_up_until = 0
         self._backlog: int | None = None  # tasks still to run before the next frame
         self.rate: float = 60
-        self.head_start = 0  # how long before the loop the grid starts
+        self._shift = 0  # of the grid, from the start of the loop
         self.requests: dict[FrameRequest, None] = {}
         self.batch: deque[FrameRequest] = deque()
         self.painters: dict[Callback, Context] = {}
@@ -51,6 +51,12 @@ class Frames:
         self._last_slot = self._slot_at(self._scheduler.clock.now())
         if self.requests:
             self._expect(self.upcoming())
+
+    def start_grid_at(self, time: int) -> None:
+        """Before the first frame. If that has been asked for, this is its time."""
+        self._shift = time - self._scheduler.time_origin
+        if self.requests:
+            self.due = time
 
     def upcoming(self) -> int:
         """The next time on the grid."""
@@ -123,7 +129,7 @@ class Frames:
         self._scheduler.replan()
 
     def _origin(self) -> int:
-        return self._scheduler.time_origin - self.head_start
+        return self._scheduler.time_origin + self._shift
 
     # Each time is worked out from its slot's number, so rounding never adds up to drift.
     def _time_of(self, slot: int) -> int:

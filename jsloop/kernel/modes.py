@@ -35,6 +35,8 @@ def node_turn(scheduler: Scheduler) -> None:
 
 
 def browser_turn(scheduler: Scheduler) -> None:
+    if scheduler.pace is not None and scheduler.pace.hurries_frame():
+        scheduler.frames.render()
     scheduler.timers.run_due()  # 1. due timers join the task queue
     scheduler.tasks.run_next()  # 2. one task
     if scheduler.frames.requests:
@@ -47,7 +49,7 @@ def _render_if_due(scheduler: Scheduler) -> None:
     lateness = scheduler.clock.now() - scheduler.frames.due
     if lateness < (LONGEST_FRAME_DELAY if scheduler.tasks.has_user_blocking() else 0):
         return
-    if scheduler.pace is None or not (scheduler.tasks.count and scheduler.pace.delays_frame()):
+    if scheduler.pace is None or not scheduler.pace.delays_frame():
         scheduler.frames.render()
 
 

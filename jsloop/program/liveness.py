@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import signal
 import threading
+from _signal import getsignal  # type: ignore[import-not-found]  # without the cost of an enum
 from typing import Any
 
 from jsloop.host import host_of
@@ -70,5 +71,5 @@ class Liveness:
 
 
 def _signal_handlers() -> dict[int, object]:
-    handlers = {number: signal.getsignal(number) for number in _SIGNALS}
+    handlers = {number: getsignal(number) for number in _SIGNALS}
     return {number: handler for number, handler in handlers.items() if callable(handler)}

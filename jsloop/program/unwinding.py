@@ -21,7 +21,7 @@ class Unwinding:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._host = host_of(scheduler)
-        self._loop = scheduler.loop
+        self._loop: Any = scheduler.loop
         self._cancelled: set[asyncio.Task[Any]] = set()
         self._unfinished: Callable[[], Tasks] = tuple
         self._is_waiting = False
@@ -41,15 +41,18 @@ class Unwinding:
             self._wait_for(lambda: [main])
             main.remove_done_callback(self._stop_waiting)
             self.cancel(asyncio.all_tasks(loop))
-        for _ in range(MOST_CANCELS):
+        # Each start of a loop costs more than a short program does, so none is made for nothing.
+        has_loose_ends = asyncio.all_tasks(loop) or self._host.is_busy() or self._host.watches_io
+        for _ in range(MOST_CANCELS if has_loose_ends else 0):
             self._wait_for(lambda: asyncio.all_tasks(loop))
             if not (stuck := asyncio.all_tasks(loop)):
                 break
             self.cancel(stuck)
         self._report_failures()
         self._host.connections.close_exited_processes()
-        loop.run_until_complete(loop.shutdown_asyncgens())
-        if not is_in_a_hurry:
+        if loop.has_used_generators:
+            loop.run_until_complete(loop.shutdown_asyncgens())
+        if loop.has_used_executor and not is_in_a_hurry:
             loop.run_until_complete(loop.shutdown_default_executor())
 
     def is_alive(self) -> bool:

@@ -154,7 +154,9 @@ class VirtualClock(Clock):
         if self._machine is not None:
             self._patches.callback(random.setstate, random.getstate())
             random.seed(self.seed)
-            scheduler.frames.head_start = int(self._machine.frame_phase * SECOND / 60)
+            scheduler.frames.start_grid_at(
+                self._time - int(self._machine.frame_phase * SECOND / 60)
+            )
             # A manual clock is there to make times exact, so only the order of results varies.
             self._pace = Pace(self, scheduler, self._machine) if self.auto else None
             scheduler.pace = self._pace

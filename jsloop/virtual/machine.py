@@ -25,7 +25,7 @@ EASE_OF_SLOW_WORK = 3  # a program has far fewer pieces of real work than callba
 
 
 class Disturbance(NamedTuple):
-    kind: Literal["stall", "late wake-up", "slow work", "late frame"]
+    kind: Literal["stall", "late wake-up", "slow work", "early frame", "late frame"]
     length: int
 
 
@@ -47,9 +47,9 @@ class Machine:
         """How long the loop oversleeps."""
         return self._hold_up("late wake-up", LONGEST_LATENESS, to_deadline)
 
-    def delays_frame(self) -> bool:
-        """Whether a frame that is due lets one more task go first."""
-        return bool(self._takes_chance() and self._note("late frame", 1))
+    def moves_frame(self, kind: Literal["early frame", "late frame"]) -> bool:
+        """Whether a frame changes places with the next task."""
+        return bool(self._takes_chance() and self._note(kind, 1))
 
     def duration(self) -> int:
         """How long a piece of real work takes."""

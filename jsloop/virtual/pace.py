@@ -28,7 +28,6 @@ class Pace:
         self._scheduler = scheduler
         self._machine = machine
         self._has_set_a_timer = False
-        self.delays_frame = machine.delays_frame
         self._jobs = 0
         self.most_jobs: int | None = None
 
@@ -37,6 +36,21 @@ class Pace:
         if running.scheduler is self._scheduler and not in_background.get():
             self._has_set_a_timer = True
             self._clock.hold_up(self._machine.stall(self._clock.time_to_deadline()))
+
+    def hurries_frame(self) -> bool:
+        """Whether the first frame comes ahead of the next task, as it can to a page at rest."""
+        scheduler = self._scheduler
+        frames = scheduler.frames
+        if frames.count or not (frames.requests and scheduler.tasks.count):
+            return False
+        if scheduler.tasks.has_urgent() or not self._machine.moves_frame("early frame"):
+            return False
+        frames.start_grid_at(self._clock.now())
+        return True
+
+    def delays_frame(self) -> bool:
+        """Whether a frame that is due lets the next task go first."""
+        return bool(self._scheduler.tasks.count) and self._machine.moves_frame("late frame")
 
     def after(self, job: Job) -> None:
         if job.scheduler is None or job.api in _FROM_OUTSIDE:

@@ -41,6 +41,15 @@ function main(log, spin) {
   (PROGRAM)((...line) => pass(log(...line)), spin);
 }
 """
+# A frame's time cannot be set. To a page at rest one comes soon, and else on the display's beat.
+REST = 150
+_JS_AT_REST = """
+function main(log, spin) {
+  const longer = Math.random() * 4;
+  const start = () => (PROGRAM)(log, milliseconds => spin(milliseconds + longer));
+  Math.random() < 0.5 ? start() : scheduler.postTask(start, { delay: 120 });
+}
+"""
 
 
 @dataclass
@@ -93,9 +102,11 @@ def replay_of(program, seed):
     order_of(program, clock=jsloop.VirtualClock(seed=seed), code=source, watcher=holds)
     js = _JS_TIMERS.sub(lambda it: f"timed({it[0]}, {it[1] or it[2] or 'globalThis'})", program.js)
     js = _JS_REFRESH.sub(r"\1 && timed(\1.refresh, \1)", js)
+    js = _JS_REPLAY.replace("HOLDS", json.dumps(holds.until)).replace("PROGRAM", js)
+    has_frames = "requestAnimationFrame" in program.js
     return SimpleNamespace(
-        js=_JS_REPLAY.replace("HOLDS", json.dumps(holds.until)).replace("PROGRAM", js),
-        longest_delay=program.longest_delay,
+        js=_JS_AT_REST.replace("PROGRAM", js) if has_frames else js,
+        longest_delay=program.longest_delay + REST * has_frames,
         may_leave_timers=program.may_leave_timers,
     )
 
