@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine
+import gc
+from collections import deque
+from collections.abc import Coroutine, Sequence
 from contextvars import Context
 from typing import Any
 
@@ -38,6 +40,15 @@ class AsyncioHost(Pump):
 
     def has_new_tasks(self) -> bool:
         return any(is_unstarted(task.get_coro()) for task in asyncio.all_tasks(self.loop))
+
+    def find_host_queue(self) -> Sequence[object]:
+        """The host's ready callbacks, or nothing for a loop that keeps them out of sight."""
+        if isinstance(self.loop, asyncio.BaseEventLoop):
+            return self.loop._ready  # type: ignore[attr-defined,no-any-return]
+        # uvloop has no name for its queue, so it is found as the one that a new callback lands in.
+        probe = self.bare.call_soon(bool)
+        queues = (each for each in gc.get_referents(self.loop) if type(each) is deque)
+        return next((queue for queue in queues if probe in queue), ())
 
 
 def host_of(scheduler: Scheduler) -> AsyncioHost:

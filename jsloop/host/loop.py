@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import asyncio
 import functools
-import gc
 import importlib.util
 from collections import deque
 from contextvars import copy_context
@@ -76,7 +75,9 @@ class JsLoop(IoLoop):
         super().__init__()
         host.watches_io = False  # until the first socket, pipe or reader
         host.runs_io_last = self.backend == "asyncio"
-        host.host_queue = self._ready if self.backend == "asyncio" else _ready_queue_of(host)
+        host.host_queue = host.find_host_queue()
+        if not isinstance(host.host_queue, deque):
+            raise RuntimeError("this version of uvloop is not supported; use backend='asyncio'")
         if clock.is_virtual:
             self.slow_callback_duration = float("inf")  # a skipped hour is no slow callback
 
@@ -201,12 +202,3 @@ def _start_timer(pump: Pump, handle: TimerHandle, now: int, due: int) -> TimerHa
     scheduler.announce(handle)
     scheduler.timers.add_deadline(handle, now, due)
     return handle
-
-
-def _ready_queue_of(pump: Pump) -> Any:
-    """uvloop has no name for its queue, so it is found as the one that a new callback lands in."""
-    probe = pump.bare.call_soon(bool)
-    for each in gc.get_referents(pump.loop):
-        if type(each) is deque and probe in each:
-            return each
-    raise RuntimeError("this version of uvloop is not supported; use backend='asyncio'")

@@ -106,6 +106,10 @@ class Pump:
     def is_busy(self) -> bool:
         return len(self._ready) > self._calls or len(self.host_queue) > self._calls
 
+    def is_busy_with(self, host_queue: Sequence[object]) -> bool:
+        """As `is_busy`, for a caller that has found a guest's host queue, or leaves ours out."""
+        return max(len(self._ready), len(host_queue)) > self._calls
+
     def enter(self, job: Job | None = None) -> None:
         """Every callback from the host comes through here: one job of its own, or a batch."""
         running.scheduler = self.scheduler
