@@ -46,6 +46,7 @@ from jsloop.kernel.errors import (
 from jsloop.kernel.frames import FrameRequest
 from jsloop.kernel.holds import Hold, in_background
 from jsloop.kernel.hooks import Hooks
+from jsloop.kernel.host import let_threads_run
 from jsloop.kernel.idle import IdleDeadline, IdleRequest
 from jsloop.kernel.jobs import IS_COMPILED, Job, JobQueue
 from jsloop.kernel.modes import MODES, Mode, ModeName, find_mode
@@ -147,6 +148,7 @@ __all__ = [
     "in_background",
     "inherited_priority",
     "is_async",
+    "let_threads_run",
     "mark_handled",
     "milliseconds",
     "monotonic",
