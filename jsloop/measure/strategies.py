@@ -12,14 +12,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jsloop.host import (
     Promise,
+    peek,
     request_animation_frame,
     request_idle_callback,
     set_immediate,
     set_timeout,
 )
 from jsloop.kernel import Callback, nanoseconds
-from jsloop.platform.chunks import Strides, map_chunked
+from jsloop.platform.chunks import map_chunked
 from jsloop.platform.priorities import scheduler
+from jsloop.platform.strides import Strides
 
 if TYPE_CHECKING:
     from jsloop.workers.pool import WorkerPool
@@ -54,11 +56,11 @@ async def in_chunks(pause: Callable[[], Awaitable[object]], work: Workload) -> l
 
 
 async def when_idle(work: Workload) -> list[Any]:
-    strides, clock = Strides(work.fn, iter(work.items)), time.perf_counter_ns
+    strides, clock = Strides(work.fn, iter(work.items), peek()), time.perf_counter_ns
     while True:
         deadline = await _callback_of(request_idle_callback)
         end = clock() + nanoseconds(deadline.time_remaining() - IDLE_MARGIN)
-        if strides.run_until(end, clock):
+        if strides.run_until(end):
             return strides.results
 
 

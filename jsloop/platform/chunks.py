@@ -1,10 +1,9 @@
-"""Long work in slices of a few milliseconds, with a turn of the loop between them."""
+"""Long work in slices of a few milliseconds, between which the loop does all that is ready."""
 
 from __future__ import annotations
 
 import asyncio
 import inspect
-from collections import deque
 from collections.abc import (
     AsyncGenerator,
     AsyncIterable,
@@ -17,16 +16,13 @@ from collections.abc import (
 )
 from contextvars import Context, copy_context
 from functools import partial
-from itertools import islice
 from typing import Any, Generic, Self, TypeAlias, TypeVar, overload
 
-from jsloop.host import Promise, current, deferred_promise, peek, set_immediate, stoppable
+from jsloop.host import Promise, current, deferred_promise, peek, stoppable
 from jsloop.kernel import (
-    NEVER,
     Callback,
     Deferred,
     Delay,
-    Scheduler,
     arity,
     nanoseconds,
     reason_of,
@@ -34,6 +30,8 @@ from jsloop.kernel import (
 )
 from jsloop.platform.abort import AbortError, AbortSignal
 from jsloop.platform.events import require_signal
+from jsloop.platform.slices import Slices
+from jsloop.platform.strides import Strides
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -42,10 +40,6 @@ Items: TypeAlias = Iterable[T] | AsyncIterable[T]
 OnProgress: TypeAlias = (
     Callable[[int, int | None], object] | Callable[[int], object] | Callable[[], object]
 )
-
-# Reading the clock costs more than a cheap item does, so items go in strides between readings.
-STRIDE_TIME = 150_000  # ns that a stride may take before it is shortened
-LONGEST_STRIDE = 128  # the most items by which a slice overruns when they suddenly turn dear
 
 
 @overload
@@ -79,13 +73,12 @@ def map_chunked(
     work = _Work("map_chunked", items, budget, signal, on_progress)
     scheduler = current()
     if not isinstance(work.source, Iterator):
-        return stoppable(Promise.resolve(work.map_one_by_one(fn)), "map_chunked", work.stop)
+        return stoppable(Promise.resolve(work.map_async_items(fn)), "map_chunked", work.stop)
     promise, deferred = deferred_promise(scheduler, "map_chunked")
     deferred.stop_with(work.stop)
-    slices = scheduler.service(_Slices)
-    slices.queue(
-        partial(work.map_slice, Strides(fn, work.source), deferred, slices, copy_context())
-    )
+    slices = scheduler.service(Slices)
+    strides = Strides(fn, work.source, scheduler)
+    slices.queue(partial(work.map_slice, strides, deferred, slices, copy_context()))
     return promise
 
 
@@ -120,65 +113,6 @@ class _Chunks(Generic[T]):
         await self._items.aclose()
 
 
-class Strides(Generic[T, U]):
-    """A `map` that can be stopped at a deadline and taken up again."""
-
-    def __init__(self, fn: Callable[[T], U], source: Iterator[T]) -> None:
-        self.fn = fn
-        self._source = source
-        self._stride = 1
-        self.results: list[U] = []
-
-    def run_until(self, deadline: int, clock: Callable[[], int]) -> bool:
-        """Map one item at least. Return whether the items have run out."""
-        fn, source, stride, results = self.fn, self._source, self._stride, self.results
-        expected, before = len(results), clock()
-        while True:
-            # Not `map`, which takes a StopIteration out of `fn` for the end of the items.
-            for item in islice(source, stride):
-                results.append(fn(item))
-            expected += stride
-            if len(results) < expected:
-                return True
-            if expected == 1 and self.gives_awaitables():
-                return False
-            now = clock()
-            if now - before > STRIDE_TIME:
-                stride = stride * STRIDE_TIME // (now - before) or 1
-            elif stride < LONGEST_STRIDE:
-                stride = min(2 * stride, LONGEST_STRIDE)
-            if now >= deadline:
-                self._stride = stride
-                return False
-            before = now
-
-    def gives_awaitables(self) -> bool:
-        """Going by the first result, as asking of each would cost more than a cheap item."""
-        return len(self.results) == 1 and inspect.isawaitable(self.results[0])
-
-
-class _Slices:
-    """One slice per turn of the loop, so that many jobs stall it no longer than one does."""
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        clock = scheduler.clock
-        self.clock = clock.read if clock.is_virtual else clock.now
-        self.began = -NEVER
-        self._waiting: deque[Callable[[], object]] = deque()
-
-    def queue(self, job: Callable[[], object]) -> None:
-        if not self._waiting:
-            set_immediate(self._begin)
-        self._waiting.append(job)
-
-    def _begin(self) -> None:
-        job = self._waiting.popleft()
-        if self._waiting:
-            set_immediate(self._begin)
-        self.began = self.clock()
-        job()
-
-
 class _Work(Generic[T]):
     def __init__(
         self,
@@ -203,14 +137,14 @@ class _Work(Generic[T]):
         self._is_stopped = True
 
     def map_slice(
-        self, strides: Strides[T, U], deferred: Deferred, slices: _Slices, context: Context
+        self, strides: Strides, deferred: Deferred, slices: Slices, context: Context
     ) -> None:
         """A plain callback, which spares each call a task and each slice a promise."""
         try:
             self._check_signal()
-            is_over = context.run(strides.run_until, slices.began + self._budget, slices.clock)
-            if strides.gives_awaitables():
-                rest = self.map_one_by_one(strides.fn, *strides.results)
+            is_over = context.run(strides.run_until, slices.began + self._budget)
+            if strides.pending is not None:
+                rest = self._map_the_rest(strides.fn, strides.results, strides.pending)
                 context.run(Promise.resolve, rest).then(deferred.resolve, deferred.reject)
                 return
             context.run(self._report, len(strides.results))
@@ -223,10 +157,15 @@ class _Work(Generic[T]):
         else:
             slices.queue(partial(self.map_slice, strides, deferred, slices, context))
 
-    async def map_one_by_one(self, fn: Callback, *begun: Any) -> list[Any]:
-        results = [await each for each in begun]
-        if not begun:
-            await self._pause(peek().service(_Slices))
+    async def map_async_items(self, fn: Callback) -> list[Any]:
+        await self._pause(peek().service(Slices))
+        return await self._map_one_by_one(fn, [])
+
+    async def _map_the_rest(self, fn: Callback, results: list[Any], pending: Any) -> list[Any]:
+        results.append(await pending)
+        return await self._map_one_by_one(fn, results)
+
+    async def _map_one_by_one(self, fn: Callback, results: list[Any]) -> list[Any]:
         async for item in self.each(len(results)):
             self._check_signal()
             result = fn(item)
@@ -234,7 +173,7 @@ class _Work(Generic[T]):
         return results
 
     async def each(self, done: int = 0) -> AsyncGenerator[T]:
-        slices = peek().service(_Slices)
+        slices = peek().service(Slices)
         source, signal, clock = self.source, self._signal, slices.clock
         self._check_signal()
         try:
@@ -258,12 +197,14 @@ class _Work(Generic[T]):
             self.cancelled_at = done
             raise
         self._report(done)
+        slices.end(self._budget)
 
-    async def _end_slice(self, slices: _Slices, done: int) -> int:
+    async def _end_slice(self, slices: Slices, done: int) -> int:
         self._report(done)
+        slices.end(self._budget)
         return await self._pause(slices)
 
-    async def _pause(self, slices: _Slices) -> int:
+    async def _pause(self, slices: Slices) -> int:
         """Let the loop turn, and return the next slice's deadline."""
         self._check_signal()
         await Promise[None](slices.queue)

@@ -10,6 +10,7 @@ from typing import Any
 
 from jsloop.host import Promise
 from jsloop.kernel import Deferred, monotonic, stop_work
+from jsloop.platform.strides import needs_await
 
 CHUNK_TIME = 0.01  # seconds of a worker's time, which also bounds the wait for the last chunk
 COPY_TIME = 0.002  # seconds that copying one chunk may take from the loop
@@ -87,13 +88,11 @@ def run_chunk(fn: Callable[[Any], Any], items: list[Any]) -> Any:
     """The results and the time they took, or a coroutine of those if `fn` gives an awaitable."""
     began = monotonic()
     results: list[Any] = []
-    plain_types = set()  # `isawaitable` costs more than a small `fn`
+    plain_types: set[type] = set()
     for item in items:
         result = fn(item)
-        if type(result) not in plain_types:
-            if isawaitable(result):
-                return _finish_chunk(fn, items, results, result, began)
-            plain_types.add(type(result))
+        if type(result) not in plain_types and needs_await(result, plain_types):
+            return _finish_chunk(fn, items, results, result, began)
         results.append(result)
     return results, monotonic() - began
 
