@@ -1,6 +1,6 @@
 """`monitor_event_loop_delay`: how long the loop keeps input waiting, and which code is to blame.
 
-A heartbeat on the loop measures the stalls. A watchdog thread looks at the loop's stack, and
+A heartbeat on the loop measures the stalls. A watchdog thread looks at the stacks, and
 only while a beat is overdue. Neither adds anything to the program's own callbacks.
 """
 
@@ -22,10 +22,10 @@ from jsloop.kernel import (
     Scheduler,
     nanoseconds,
     require_callable,
-    thread_frames,
 )
 from jsloop.measure.blame import LongTask, StallSamples
 from jsloop.measure.delays import Delays
+from jsloop.measure.gil import GilWatch
 from jsloop.measure.heartbeat import Beat, Heartbeat
 from jsloop.program import OwnThread
 
@@ -95,11 +95,8 @@ class DelayMonitor(Delays):
         origin = beat.start - self._elapsed
         super().add(beat)
         assert self._sampler is not None
-        samples = self._sampler.hand_over(beat)
-        if beat.stall >= self._threshold:
-            samples = samples or StallSamples(beat.end - beat.stall, self._threshold)
-            for task in samples.long_tasks(beat.end, origin):
-                self._note(task)
+        for task in self._sampler.long_tasks(beat, origin):
+            self._note(task)
 
     def to_dict(self) -> dict[str, Any]:
         """The figures and the long tasks, ready for `json.dumps`."""
@@ -159,11 +156,14 @@ class _Sampler(OwnThread):
         # Each wake-up takes the GIL from the loop, so short stalls are not looked into.
         self._patience = resolution + (0 if self._must_nudge else threshold // 4)
         self._samples: StallSamples | None = None
+        self._gil = GilWatch()
+        self._gil.note_wake_up()
         self._lock = threading.Lock()
         self._has_stopped = threading.Event()
 
     def run(self) -> None:
         wait = self._patience
+        self._gil.note_wake_up()
         while not (self._has_stopped.wait(wait / SECOND) or self._loop.is_closed()):
             with self._lock:
                 start, now = self._heartbeat.last, time.perf_counter_ns()
@@ -172,6 +172,8 @@ class _Sampler(OwnThread):
                     self._heartbeat.was_suspended, wait = True, self._patience
                 elif wait <= 0:
                     self._look(start, now)
+                else:
+                    self._gil.mark()
             wait = max(wait, LOOK_INTERVAL)
 
     def stop(self) -> None:
@@ -180,20 +182,22 @@ class _Sampler(OwnThread):
         self._heartbeat.stop()
         self.join()
 
-    def hand_over(self, beat: Beat) -> StallSamples | None:
-        """What was seen since the last beat."""
-        if self._samples is None:
-            return None
+    def long_tasks(self, beat: Beat, origin: int) -> list[LongTask]:
+        """Those that were seen since the last beat."""
+        if beat.stall < self._threshold:
+            self._samples = None
+            self._gil.note_wake_up()
+            return []
         with self._lock:
             samples, self._samples = self._samples, None
-        return samples if samples.start == beat.start else None
+            if samples is None or samples.start != beat.start:
+                samples = StallSamples(beat.end - beat.stall, self._threshold, self._gil)
+            return samples.long_tasks(beat.end, origin)
 
     def _look(self, start: int, now: int) -> None:
-        frame = thread_frames().get(self._loop_thread)
-        earlier = self._samples
-        if self._samples is None or self._samples.start != start:
-            self._samples = StallSamples(start, self._threshold)
-        if frame is not None:
-            self._samples.look(frame, self._scheduler.running_job, now)
-        if self._must_nudge and self._samples is not earlier:
+        samples = earlier = self._samples
+        if samples is None or samples.start != start:
+            samples = self._samples = StallSamples(start, self._threshold, self._gil)
+        samples.look(self._scheduler, self._loop_thread, now)
+        if self._must_nudge and samples is not earlier:
             self._heartbeat.nudge()  # after the look, since this lets go of the GIL
