@@ -6,28 +6,38 @@ Without arguments it measures a sample workload, which parses lines of JSON.
 from __future__ import annotations
 
 import argparse
-import importlib
 import importlib.util
 import itertools
 import json
+import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
-from operator import attrgetter
+from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-from jsloop.kernel import hide_our_frames, is_async
+from jsloop.kernel import hide_our_frames
 from jsloop.measure import sample
-from jsloop.measure.compare import MOST_ITEMS, choose, collect, compare
+from jsloop.measure.baseline import Baseline, load_baselines
+from jsloop.measure.compare import (
+    MOST_ITEMS,
+    check_budget,
+    check_sizes,
+    choose,
+    collect,
+    compare,
+    refuse_table,
+)
 from jsloop.measure.comparison import Comparison
+from jsloop.measure.loading import load_function, load_items
+from jsloop.measure.rows import count_of
 from jsloop.measure.strategies import STRATEGIES
-from jsloop.measure.table import lay_out
+from jsloop.measure.sweep import Sweep
+from jsloop.measure.table import lay_out, lay_out_sweep
 from jsloop.program.script import UsageError
 
 
@@ -39,7 +49,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE.py:NAME",
         help="an iterable, or a function that returns one; or a text file, for its lines",
     )
-    add("--limit", type=_count, metavar="N", help="measure only the first N items")
+    amount = parser.add_mutually_exclusive_group().add_argument
+    amount("--limit", type=_count, metavar="N", help="measure only the first N items")
+    amount("--sizes", type=_counts, metavar="N,N", help="measure the first N items, for each N")
     add("--strategies", metavar="A,B", help=f"any of {', '.join(STRATEGIES)} (default: all)")
     add("--rounds", type=_count, default=3, metavar="N", help="runs of each (default: 3)")
     add("--budget", type=float, default=4, metavar="MS", help="a slice's length (default: 4)")
@@ -50,6 +62,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--backend", choices=["uvloop", "asyncio"], help="the host loop (default: uvloop)")
     add("--json", action="store_true", help="print JSON instead of a table")
     add("--plot", type=Path, metavar="FILE", help="draw the results as PNG, SVG or PDF")
+    add(
+        "--max-stall",
+        type=_duration,
+        metavar="MS",
+        help="exit with 1 if the recommended strategy stalls the loop for longer",
+    )
+    add(
+        "--baseline",
+        type=Path,
+        metavar="FILE.json",
+        help="exit with 1 if it has got worse since this output of --json",
+    )
 
 
 def execute(options: argparse.Namespace) -> int:
@@ -57,39 +81,60 @@ def execute(options: argparse.Namespace) -> int:
         raise UsageError("give both a function and its items: work.py:parse --items work.py:lines")
     with _as_usage_error(ValueError):
         strategies = choose(options.strategies and options.strategies.replace(",", " ").split())
+        check_budget(options.budget)
+        sizes = options.sizes and check_sizes(options.sizes)
+        baselines = load_baselines(options.baseline) if options.baseline else []
+    if len(baselines) > 1 and not sizes and not options.limit:
+        sizes = [baseline.item_count for baseline in baselines]
+    _check_baselines(baselines, sizes or [options.limit])
     if options.plot is not None:
         _check_plot(options.plot)
     try:
         with _output_to_stderr() if options.json else nullcontext():
-            comparison = _measure(options, strategies)
+            result = _measure(options, strategies, sizes, baselines)
     except UsageError:
         raise
     except Exception as error:
         sys.excepthook(type(error), hide_our_frames(error), error.__traceback__)
         return 1
-    if options.json:
-        print(json.dumps(comparison.to_dict(), indent=2))
-    else:
-        console = Console()
-        console.print(lay_out(comparison, console.options.ascii_only))
-    if options.plot is not None:
-        with _as_usage_error(OSError):
-            comparison.plot(options.plot)
-    return 0
+    _show(result, options)
+    comparisons = result.comparisons if isinstance(result, Sweep) else [result]
+    by_size = {baseline.item_count: baseline for baseline in baselines}
+    if len(comparisons) == len(baselines) == 1:  # the data may have grown since
+        by_size = {comparisons[0].item_count: baselines[0]}
+    failures = [
+        f"Failed on {count_of(each.item_count)}: {failure}"
+        for each in comparisons
+        for failure in _failures(each, options.max_stall, by_size.get(each.item_count))
+    ]
+    for failure in failures:
+        print(failure, file=sys.stderr)
+    return 1 if failures else 0
 
 
-def _measure(options: argparse.Namespace, strategies: list[str]) -> Comparison:
+def _measure(
+    options: argparse.Namespace,
+    strategies: list[str],
+    sizes: list[int] | None,
+    baselines: list[Baseline],
+) -> Comparison | Sweep:
+    count = max(sizes) if sizes else options.limit and min(options.limit, MOST_ITEMS + 1)
+    source: Iterable[Any]
     if options.function is None:
-        fn, source = sample.order_total, iter(sample.orders())
+        count = count or (baselines[0].item_count if baselines else None)
+        fn, source = sample.order_total, sample.orders(count)
     else:
-        fn, source = _function(options.function), iter(_items(options.items))
-    items = list(itertools.islice(source, options.limit or MOST_ITEMS + 1))
+        fn, source = load_function(options.function), load_items(options.items)
+    with _as_usage_error(TypeError):
+        refuse_table(source)
+    items = list(itertools.islice(source, count or MOST_ITEMS + 1))
     with _as_usage_error(ValueError):
-        items = collect(items)
+        items = collect(items, sizes)
     with _progress_bar() as on_progress:
         return compare(
             fn,
             items,
+            sizes=sizes,
             strategies=strategies,
             rounds=options.rounds,
             budget=options.budget,
@@ -100,76 +145,39 @@ def _measure(options: argparse.Namespace, strategies: list[str]) -> Comparison:
         )
 
 
-def _function(reference: str) -> Any:
-    fn = _look_up(reference)
-    if not callable(fn) or is_async(fn):
-        kind = "async" if callable(fn) else f"of type {type(fn).__name__}"
-        raise UsageError(f"{reference} is {kind}, but has to be a plain function of one item")
-    return fn
+def _show(result: Comparison | Sweep, options: argparse.Namespace) -> None:
+    if options.json:
+        print(json.dumps(result.to_dict(), indent=2), flush=True)
+    else:
+        console = Console()
+        plain = console.options.ascii_only
+        console.print(
+            lay_out_sweep(result, plain) if isinstance(result, Sweep) else lay_out(result, plain)
+        )
+    if options.plot is not None:
+        with _as_usage_error(OSError):
+            result.plot(options.plot)
 
 
-def _items(reference: str) -> Iterable[Any]:
-    if not reference.endswith(".py") and (":" not in reference or os.path.exists(reference)):
-        return _lines(reference)
-    items = _look_up(reference)
-    items = items() if callable(items) and not isinstance(items, Iterable) else items
-    if not isinstance(items, Iterable):
-        raise UsageError(f"{reference} gives {type(items).__name__}, which is not iterable")
-    return items
+def _check_baselines(baselines: list[Baseline], sizes: list[int]) -> None:
+    """Where there are several sizes, each is held against the same one in the baseline."""
+    known = [baseline.item_count for baseline in baselines]
+    if known and max(len(known), len(sizes)) > 1 and not set(known) & set(sizes):
+        listed = ",".join(map(str, known))
+        raise UsageError(f"the baseline has none of these sizes, but only {listed}")
 
 
-def _lines(path: str) -> Iterator[str]:
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            yield from (line.removesuffix("\n") for line in file if not line.isspace())
-    except OSError as error:
-        raise UsageError(f"can't open {path!r}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path!r} is not UTF-8 text; save it as that") from None
-
-
-def _look_up(reference: str) -> Any:
-    where, _, name = reference.rpartition(":")
-    if not (where and name):
-        raise UsageError(f"{reference!r} needs a file and a name in it, as in work.py:parse")
-    module = _load_file(where) if where.endswith(".py") else _import(where)
-    try:
-        return attrgetter(name)(module)
-    except AttributeError:
-        raise UsageError(f"{where} has nothing called {name!r}") from None
-
-
-def _import(name: str) -> ModuleType:
-    if not all(part.isidentifier() for part in name.split(".")):
-        raise UsageError(f"{name!r} is neither a .py file nor the name of a module")
-    sys.path.append(os.getcwd())
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if not f"{name}.".startswith(f"{error.name}."):
-            raise  # by an import in the user's module
-        raise UsageError(f"there is no module called {name!r}") from None
-
-
-def _load_file(name: str) -> ModuleType:
-    """Import a file once, under its own name if that is free, so that workers can do the same."""
-    path = Path(name).resolve()
-    if not path.is_file():
-        raise UsageError(f"can't open {name!r}: there is no such file")
-    sys.path.insert(0, str(path.parent))
-    other = sys.modules.get(path.stem)
-    is_free = "." not in path.stem and (other is None or vars(other).get("__file__") == str(path))
-    module_name = path.stem if is_free else f"{path.stem}_{abs(hash(path))}".replace(".", "_")
-    if module_name not in sys.modules:
-        spec: Any = importlib.util.spec_from_file_location(module_name, path)
-        module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
-        # Not through the loader, whose frames would be in every traceback.
-        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-        if not is_free:
-            import cloudpickle  # type: ignore[import-untyped,unused-ignore]
-
-            cloudpickle.register_pickle_by_value(module)
-    return sys.modules[module_name]
+def _failures(
+    comparison: Comparison, max_stall: float | None, baseline: Baseline | None
+) -> Iterator[str]:
+    name = comparison.recommended
+    stall = comparison[name].typical().longest_stall
+    if max_stall is not None and stall > max_stall:
+        yield f"{name} stalls the loop for {stall:,.2f} ms, and --max-stall is {max_stall:g}"
+    if baseline is not None:
+        if differences := "; ".join(baseline.differences(comparison)):
+            print(f"The baseline was measured differently: {differences}", file=sys.stderr)
+        yield from baseline.regressions(comparison)
 
 
 def _check_plot(path: Path) -> None:
@@ -186,6 +194,17 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
     return int(text)
+
+
+def _counts(text: str) -> list[int]:
+    return [_count(each.strip()) for each in text.split(",")]
+
+
+def _duration(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"must be a number of milliseconds above 0, not {text!r}")
 
 
 @contextmanager

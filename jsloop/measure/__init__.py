@@ -1,1 +1,1 @@
-"""Finding what blocks a loop, slicing that work, and comparing the ways to run it."""
+"""Finding what blocks a loop, and comparing the ways to run that work."""

@@ -1,12 +1,16 @@
-"""A comparison as a picture: total time against longest stall, and each strategy's timeline."""
+"""Pictures: a comparison's total time against latency and its timelines, and a sweep's curves."""
 
 from __future__ import annotations
 
+import math
 import os
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from jsloop.measure.comparison import FRAME_MS, LONG_TASK_MS, Comparison, ms
+from jsloop.measure.comparison import Comparison
+from jsloop.measure.rows import FRAME_MS, LONG_TASK_MS, ms
+from jsloop.measure.sweep import Sweep
 from jsloop.measure.trial import Trial
 
 try:
@@ -19,6 +23,7 @@ except ImportError as error:
     raise ImportError("plots need matplotlib: pip install 'jsloop[plot]'") from error
 
 FREE, SHORT, NOTICEABLE, LONG, INK = "#e4e7eb", "#2a9d8f", "#e9a820", "#d1342f", "#22262b"
+LATENCY = "request latency, p95 (ms)"
 LABEL_GAP = 0.055  # of the chart's height
 
 
@@ -31,28 +36,80 @@ def draw(comparison: Comparison, path: str | os.PathLike[str]) -> None:
     for axes in (left, right):
         axes.spines[["top", "right"]].set_visible(False)
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-    figure.suptitle(comparison.title, fontweight="bold", parse_math=False)
-    figure.supxlabel(comparison.advice, fontsize=10, wrap=True)
+    _save(figure, comparison.title, comparison.weigh().sentences()[0], path)
+
+
+def draw_sweep(sweep: Sweep, path: str | os.PathLike[str]) -> None:
+    figure = Figure(figsize=(12, 5), dpi=130, layout="constrained")
+    left, right = figure.subplots(1, 2)
+    _draw_curves(left, sweep, "p95_latency", LATENCY)
+    _draw_curves(right, sweep, "total", "total time (ms)")
+    _draw_limits(left)
+    figure.legend(*left.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    _save(figure, sweep.title, sweep.advice, path)
+
+
+def _save(figure: Figure, title: str, advice: str, path: str | os.PathLike[str]) -> None:
+    figure.suptitle(title, fontweight="bold", parse_math=False)
+    figure.supxlabel(textwrap.fill(advice, 150), fontsize=10)
     figure.savefig(path)
 
 
-def _draw_trade_off(axes: Axes, trials: dict[str, Trial], recommended: str) -> None:
-    stalls = [trial.longest_stall for trial in trials.values()]
-    totals = [trial.total for trial in trials.values()]
-    axes.set(xlabel="total time (ms)", ylabel="longest stall (ms)", yscale="log")
-    axes.set_xlim(0, 1.4 * max(totals))
-    axes.set_ylim(min(2, *stalls) / 2, 2 * max(LONG_TASK_MS, *stalls))
-    axes.set_title("Lower and further left is better", fontsize=11)
+def _draw_curves(axes: Axes, sweep: Sweep, figure: str, label: str) -> None:
+    """A curve for each strategy, with a ring where it is the best and a band where that changes."""
+    comparisons = sweep.comparisons
+    best = {each.item_count: each.recommended for each in comparisons}
+    for name in (row.strategy for row in comparisons[0].rows):
+        rows = {each.item_count: each[name] for each in comparisons if not each[name].fault}
+        if points := {size: getattr(row.typical(), figure) for size, row in rows.items()}:
+            style: dict[str, Any] = (
+                {"lw": 2.2} if name in best.values() else {"lw": 1, "alpha": 0.6}
+            )
+            axes.plot(list(points), list(points.values()), "o-", ms=4, label=name, **style)
+    winners = [getattr(each[each.recommended].typical(), figure) for each in comparisons]
+    axes.scatter(
+        list(best), winners, s=170, facecolor="none", edgecolor=INK, zorder=3, label="best"
+    )
+    for small, large in sweep.changes:
+        sizes = small.item_count, large.item_count
+        axes.axvspan(*sizes, facecolor=FREE, edgecolor="white", linewidth=3, alpha=0.6, zorder=0)
+        axes.text(
+            math.sqrt(math.prod(sizes)), 1.01, f"{small.recommended} → {large.recommended}",
+            transform=axes.get_xaxis_transform(), ha="center", va="bottom", size=9,
+        )  # fmt: skip
+    axes.set(xlabel="items", ylabel=label, xscale="log")
+    axes.set_xticks(list(best), [f"{size:,}" for size in best])
+    axes.set_xticks([], minor=True)
+    _use_log_scale(axes)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _use_log_scale(axes: Axes) -> None:
+    axes.set_yscale("log")
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     axes.yaxis.set_minor_formatter(NullFormatter())
+
+
+def _draw_limits(axes: Axes) -> None:
     for limit, name in ((FRAME_MS, "one frame"), (LONG_TASK_MS, "long task")):
         axes.axhline(limit, color=_colour(limit), linewidth=0.8, linestyle="--")
         where = axes.get_yaxis_transform()
         axes.text(1, limit, name, transform=where, ha="right", va="bottom", color="grey", size=8)
 
-    points = {name: (trial.total, trial.longest_stall) for name, trial in trials.items()}
-    colours = [_colour(stall) for stall in stalls]
-    axes.scatter(totals, stalls, c=colours, edgecolor="white", s=70, zorder=3)
+
+def _draw_trade_off(axes: Axes, trials: dict[str, Trial], recommended: str) -> None:
+    latencies = [trial.p95_latency for trial in trials.values()]
+    totals = [trial.total for trial in trials.values()]
+    axes.set(xlabel="total time (ms)", ylabel=LATENCY)
+    _use_log_scale(axes)
+    axes.set_xlim(0, 1.4 * max(totals))
+    axes.set_ylim(min(2, *latencies) / 2, 2 * max(LONG_TASK_MS, *latencies))
+    axes.set_title("Lower and further left is better", fontsize=11)
+    _draw_limits(axes)
+
+    points = {name: (trial.total, trial.p95_latency) for name, trial in trials.items()}
+    colours = [_colour(latency) for latency in latencies]
+    axes.scatter(totals, latencies, c=colours, edgecolor="white", s=70, zorder=3)
     to_share = (axes.transScale + axes.transLimits).transform
     for name, place in _label_places({name: to_share(xy) for name, xy in points.items()}):
         axes.annotate(

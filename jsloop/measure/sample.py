@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import random
 import time
@@ -16,9 +17,11 @@ def order_total(line: str) -> float:
     return round(total, 2)
 
 
-def orders() -> list[str]:
+def orders(count: int | None = None) -> list[str]:
     chance = random.Random(0)
     lines = [_order(number, chance) for number in range(DISTINCT_LINES)]
+    if count is not None:
+        return list(itertools.islice(itertools.cycle(lines), count))
     batches, end = 0, time.perf_counter() + DURATION
     while time.perf_counter() < end:
         for line in lines:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 import functools
 import threading
-import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
+from inspect import isawaitable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jsloop.host import (
@@ -18,10 +18,11 @@ from jsloop.host import (
     set_immediate,
     set_timeout,
 )
-from jsloop.kernel import Callback, nanoseconds
+from jsloop.kernel import Callback, monotonic_ns, nanoseconds
 from jsloop.platform.chunks import map_chunked
 from jsloop.platform.priorities import scheduler
 from jsloop.platform.strides import Strides
+from jsloop.program import run
 
 if TYPE_CHECKING:
     from jsloop.workers.pool import WorkerPool
@@ -36,32 +37,43 @@ class Workload:
     budget: float
     chunk_size: int = 1
     pool: WorkerPool | None = None
+    gives_awaitables: bool = False
 
     def chunks(self) -> Iterator[list[Any]]:
         starts = range(0, len(self.items), self.chunk_size)
         return (self.items[start : start + self.chunk_size] for start in starts)
 
+    async def map(self, items: list[Any]) -> list[Any]:
+        """A plain loop, which pauses only where the function does."""
+        fn = self.fn
+        if not self.gives_awaitables:
+            return [fn(item) for item in items]
+        return [await result if isawaitable(result := fn(item)) else result for item in items]
+
 
 async def blocking(work: Workload) -> list[Any]:
-    fn = work.fn
-    return [fn(item) for item in work.items]
+    return await work.map(work.items)
 
 
 async def in_chunks(pause: Callable[[], Awaitable[object]], work: Workload) -> list[Any]:
-    fn, results = work.fn, []
+    results = []
     for chunk in work.chunks():
         await pause()
-        results += [fn(item) for item in chunk]
+        results += await work.map(chunk)
     return results
 
 
 async def when_idle(work: Workload) -> list[Any]:
-    strides, clock = Strides(work.fn, iter(work.items), peek()), time.perf_counter_ns
+    strides = Strides(work.fn, iter(work.items), peek())
     while True:
         deadline = await _callback_of(request_idle_callback)
-        end = clock() + nanoseconds(deadline.time_remaining() - IDLE_MARGIN)
-        if strides.run_until(end):
-            return strides.results
+        end = monotonic_ns() + nanoseconds(deadline.time_remaining() - IDLE_MARGIN)
+        while True:
+            if strides.run_until(end):
+                return strides.results
+            await strides.await_pending()
+            if monotonic_ns() >= end:
+                break
 
 
 async def by_budget(work: Workload) -> list[Any]:
@@ -71,16 +83,16 @@ async def by_budget(work: Workload) -> list[Any]:
 async def in_thread(work: Workload) -> list[Any]:
     is_abandoned = threading.Event()  # after Ctrl-C, which Python's exit would wait out
 
-    def map_all() -> list[Any]:
-        fn, results = work.fn, []
+    async def map_all() -> list[Any]:
+        results = []
         for chunk in work.chunks():
             if is_abandoned.is_set():
                 break
-            results += [fn(item) for item in chunk]
+            results += await work.map(chunk)
         return results
 
     try:
-        return await asyncio.to_thread(map_all)
+        return await asyncio.to_thread(run, map_all)  # an async function needs a loop there
     finally:
         is_abandoned.set()
 

@@ -1,4 +1,4 @@
-"""A comparison as a table with bars, for a terminal."""
+"""A comparison or a sweep as a table with bars, for a terminal."""
 
 from __future__ import annotations
 
@@ -9,61 +9,80 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-from jsloop.measure.comparison import FRAME_MS, LONG_TASK_MS, Comparison, Row, figure, ms
+from jsloop.measure.comparison import Comparison
+from jsloop.measure.rows import FRAME_MS, LONG_TASK_MS, figure, ms
+from jsloop.measure.sweep import Sweep
 
-BAR_WIDTH = 12
+BAR_WIDTH = 8
 HEADERS = (
-    "strategy",
-    "total\nms",
-    "",
-    "",
-    "longest\nstall ms",
-    "",
-    "p99\ndelay ms",
-    "dropped\nframes",
-)
+    "strategy", "total\nms", "", "", "request\np50 ms", "request\np95 ms", "", "",
+    "longest\nstall ms", "dropped\nframes",
+)  # fmt: skip
+SWEEP_HEADERS = ("\nitems", "best", "total\nms", "request\np95 ms", "longest\nstall ms")
 EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 def lay_out(comparison: Comparison, ascii_only: bool = False) -> Group:
-    table = Table(box=None, pad_edge=False, padding=(0, 0, 0, 1), header_style="bold")
-    for header in HEADERS:
-        table.add_column(header, justify="right" if "\n" in header else "left")
-
+    table, advice = _table(HEADERS), comparison.weigh()
     typical = {row.strategy: row.typical() for row in comparison.rows if row.trials}
     slowest = max(trial.total for trial in typical.values())
-    worst = max(trial.longest_stall for trial in typical.values())
+    worst = max(trial.p95_latency for trial in typical.values())
     for row in comparison.rows:
-        name = Text(row.strategy, "bold" if row.strategy == comparison.recommended else "")
+        name = Text(row.strategy, "bold" if row.strategy == advice.strategy else "")
         if (trial := typical.get(row.strategy)) is None:
-            table.add_row(name, "-", "", "", "-", "", "-", "-", style="dim")
+            table.add_row(name, *("-" if header else "" for header in HEADERS[1:]), style="dim")
             continue
         table.add_row(
             name,
             figure(trial.total),
-            Text(_spread(row, ascii_only), "dim"),
+            Text(_spread(row.total_range_ms, ascii_only), "dim"),
             Text(_bar(trial.total / slowest, ascii_only), "blue"),
-            figure(trial.longest_stall),
-            Text(_bar(trial.longest_stall / worst, ascii_only), _colour(trial.longest_stall)),
-            figure(trial.p99_delay),
+            figure(trial.p50_latency),
+            figure(trial.p95_latency),
+            Text(_spread(row.p95_latency_range_ms, ascii_only), "dim"),
+            Text(_bar(trial.p95_latency / worst, ascii_only), _colour(trial.p95_latency)),
+            Text(figure(trial.longest_stall), _colour(trial.longest_stall)),
             str(trial.dropped_frames),
         )
+    verdict, *remarks = advice.sentences()
     notes = Text("\n".join(_notes(comparison)), "dim")
-    title, advice = Text(comparison.title, "bold"), Text(comparison.advice, "bold")
-    return Group(title, Text(), table, Text(), notes, Text(), advice)
+    words = Text(verdict, "bold"), *map(Text, remarks)
+    return Group(Text(comparison.title, "bold"), Text(), table, Text(), notes, Text(), *words)
 
 
-def as_text(comparison: Comparison) -> str:
+def lay_out_sweep(sweep: Sweep, ascii_only: bool = False) -> Group:
+    table = _table(SWEEP_HEADERS)
+    for comparison in sweep.comparisons:
+        best = comparison[comparison.recommended].typical()
+        figures = map(figure, (best.total, best.p95_latency, best.longest_stall))
+        table.add_row(f"{comparison.item_count:,}", comparison.recommended, *figures)
+    sizes = (Group(lay_out(each, ascii_only), Text(), Text()) for each in sweep.comparisons)
+    title, advice = Text(sweep.title, "bold"), Text(sweep.advice, "bold")
+    return Group(*sizes, title, Text(), table, Text(), advice)
+
+
+def as_text(result: Comparison | Sweep) -> str:
     text = io.StringIO()
-    Console(file=text, width=80, color_system=None, force_jupyter=False).print(lay_out(comparison))
+    Console(file=text, width=80, color_system=None, force_jupyter=False).print(result)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def _table(headers: tuple[str, ...]) -> Table:
+    table = Table(box=None, pad_edge=False, padding=(0, 0, 0, 1), header_style="bold")
+    for header in headers:
+        # In a narrow terminal the bars give way, and never a figure.
+        table.add_column(
+            header,
+            justify="right" if "\n" in header else "left",
+            no_wrap=bool(header),
+            overflow="crop",
+        )
+    return table
 
 
 def _notes(comparison: Comparison) -> Iterator[str]:
     for row in comparison.rows:
-        if row.error is not None:
-            yield f"{row.strategy} could not run. {row.error}"
-        elif row.startup_ms is not None:
+        if row.startup_ms is not None:
             yield f"The workers took {ms(row.startup_ms)} to start, which their total leaves out."
     if comparison["blocking"].same_results is None:
         yield "The results were not checked, as they differ between two plain runs."
@@ -73,12 +92,11 @@ def _notes(comparison: Comparison) -> Iterator[str]:
         yield "Every strategy that ran gave the same results."
 
 
-def _spread(row: Row, ascii_only: bool) -> str:
-    """Half the distance between the fastest run and the slowest."""
-    if len(row.trials) < 2:
+def _spread(extremes: tuple[float, float] | None, ascii_only: bool) -> str:
+    """Half the distance between the best run and the worst."""
+    if extremes is None or extremes[0] == extremes[1]:
         return ""
-    totals = [trial.total for trial in row.trials]
-    return f"{'+-' if ascii_only else '±'}{figure((max(totals) - min(totals)) / 2)}"
+    return f"{'+-' if ascii_only else '±'}{figure((extremes[1] - extremes[0]) / 2)}"
 
 
 def _bar(share: float, ascii_only: bool) -> str:
@@ -86,5 +104,5 @@ def _bar(share: float, ascii_only: bool) -> str:
     return "#" * whole if ascii_only else ("█" * whole + EIGHTHS[eighths]).rstrip()
 
 
-def _colour(stall: float) -> str:
-    return "green" if stall < FRAME_MS else "yellow" if stall < LONG_TASK_MS else "red"
+def _colour(wait: float) -> str:
+    return "green" if wait < FRAME_MS else "yellow" if wait < LONG_TASK_MS else "red"

@@ -144,7 +144,7 @@ class _Work(Generic[T]):
             self._check_signal()
             is_over = context.run(strides.run_until, slices.began + self._budget)
             if strides.pending is not None:
-                rest = self._map_the_rest(strides.fn, strides.results, strides.pending)
+                rest = self._map_the_rest(strides)
                 context.run(Promise.resolve, rest).then(deferred.resolve, deferred.reject)
                 return
             context.run(self._report, len(strides.results))
@@ -161,9 +161,9 @@ class _Work(Generic[T]):
         await self._pause(peek().service(Slices))
         return await self._map_one_by_one(fn, [])
 
-    async def _map_the_rest(self, fn: Callback, results: list[Any], pending: Any) -> list[Any]:
-        results.append(await pending)
-        return await self._map_one_by_one(fn, results)
+    async def _map_the_rest(self, strides: Strides) -> list[Any]:
+        await strides.await_pending()
+        return await self._map_one_by_one(strides.fn, strides.results)
 
     async def _map_one_by_one(self, fn: Callback, results: list[Any]) -> list[Any]:
         async for item in self.each(len(results)):

@@ -68,6 +68,11 @@ class Strides:
             if watchdog is not None:
                 watchdog.alarm = None
 
+    async def await_pending(self) -> None:
+        pending, self.pending = self.pending, None
+        if pending is not None:
+            self.results.append(await pending)
+
     def _take(self, count: int) -> bool:
         """Map up to `count` items, and stop early at a new type. Return whether they ran out."""
         fn, results, keeps_gil = self.fn, self.results, self._keeps_gil
