@@ -1,8 +1,12 @@
 """What chunking costs and spares, and what the delay monitor costs."""
 
 import asyncio
+import contextlib
+import functools
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median
 
 import uvloop
 from aiohttp import web
@@ -10,6 +14,7 @@ from aiohttp import web
 import jsloop
 from benchmarks import workloads as w
 from benchmarks.harness import Row
+from benchmarks.live_server import service
 from benchmarks.suites.runtime import stream_echo
 
 LINE = json.dumps({"id": 7, "tags": ["a", "b"], "entries": [{"price": 1.5, "count": 2}] * 10})
@@ -98,6 +103,33 @@ def chunking_cost(work, fn, items, most=None, others=("`sleep(0)` per item",)):
     )
 
 
+def on_a_live_server(loop, route, workload="light Python"):
+    """The service starts with the first measurement, so that a row which is left out is free."""
+
+    @functools.cache
+    def client():
+        started = stack.enter_context(service(loop))
+        started.prepare(workload)
+        return started
+
+    def latency(fix):
+        return lambda: median(client().run_job_under_load(workload, fix, f"/{route}")[1])
+
+    def total(fix):
+        return lambda: client().run_job(workload, fix)
+
+    name = f"`map_chunked` in FastAPI on {loop}"
+    with contextlib.ExitStack() as stack:
+        work = f"{name}: median latency of the `{route}` route (target: idle + 6 ms)"
+        peers, others = {"`sleep(0)` per 4 ms": latency("sleep")}, {"idle": latency("idle")}
+        yield Row(work, "ms", latency("budget"), peers, 2, others, rounds=5)
+        if route == "async":
+            peers = {"`list(map())`": total("blocking")}
+            yield Row(
+                f"{name}: the job on a quiet loop", "ms", total("budget"), peers, 0.9, rounds=15
+            )
+
+
 def monitor_cost(work, run, start, n):
     async def monitored():
         with jsloop.monitor_event_loop_delay():
@@ -135,6 +167,7 @@ def rows():
     yield chunking_cost("`x * 2`", double, numbers, 1.25)
     yield chunking_cost("`x * 2`, two million", double, numbers * 10, 1.25, others=())
     yield chunking_cost("`x * 2`, a thousand", double, numbers[:1000])
+    yield chunking_cost("results of two types", lambda x: x if x & 1 else None, numbers)
     yield chunking_cost("the built-in `abs`", abs, numbers)
     yield chunking_cost("about 1 µs of arithmetic", add_up, numbers[:50_000], 1.05)
     yield chunking_cost("about 1 µs of formatting", label, numbers[:50_000], 1.05)
@@ -142,10 +175,19 @@ def rows():
 
     ways = contenders(time_per_item, double, numbers)
     yield row("`chunked`, `x * 2`", "ns", ways, "chunked", "`sleep(0)` per item", 2)
-    ways = contenders(longest_stall, spin, [0] * 100_000 + [0.0002] * 1000)
-    for ours in ("map_chunked", "chunked"):
-        work = f"`{ours}`, longest stall when items turn to 0.2 ms each"
-        yield row(work, "ms", ways, ours, "`sleep(0)` per thousand", 4)
+    for cost, count in ((0.2, 1000), (7, 40)):
+        ways = contenders(longest_stall, spin, [0] * 100_000 + [cost / 1000] * count)
+        for ours in ("map_chunked", "chunked"):
+            work = f"`{ours}`, longest stall when items turn to {cost} ms each"
+            yield row(work, "ms", ways, ours, "`sleep(0)` per thousand", 4)
+
+    for loop, route in (
+        ("uvloop", "async"),
+        ("uvloop", "def"),
+        ("asyncio", "async"),
+        ("node", "async"),
+    ):
+        yield from on_a_live_server(loop, route)
 
     yield monitor_cost("chain of immediates", jsloop.run, w.immediate_chain, 200_000)
     yield monitor_cost("aiohttp server", jsloop.run, web_requests, 2500)
@@ -154,5 +196,8 @@ def rows():
     yield monitor_cost(
         "stream echo on plain asyncio, no other timer", asyncio.run, stream_echo, 5000
     )
+    with ThreadPoolExecutor(40) as pool:
+        list(pool.map(time.sleep, [0.05] * 40))
+        yield monitor_cost("aiohttp server beside 40 threads", uvloop.run, web_requests, 2500)
     idle = "Monitored: an idle loop (target: under 3)"
     yield Row(idle, "% of a core", lambda: jsloop.run(idle_cpu), {}, rounds=3)

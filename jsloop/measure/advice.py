@@ -12,8 +12,8 @@ CLEAR_GAIN = 1.15  # how much better a strategy must be, to be worth more than a
 UNFELT_MS = 1  # of latency, on top of that
 TOO_SLOW = 2  # times as long as another strategy takes for the job
 FAR_SLOWER = 3  # times as long as later runs, for a first run
-# The rest cut by a count that was tuned to these very items on this very machine.
-SIMPLEST_FIRST = list(dict.fromkeys(["blocking", "budget", "thread", "workers", *STRATEGIES]))
+GENERAL = ("blocking", "budget", "thread", "workers")  # the rest suit these items on this machine
+SIMPLEST_FIRST = list(dict.fromkeys([*GENERAL, *STRATEGIES]))
 
 
 class Advice:
@@ -36,7 +36,8 @@ class Advice:
         else:
             self._rule_out_long_stalls()
             self._rule_out_slow_jobs()
-            self.strategy = self._choose()
+            self._rule_out_narrow_leads()
+            self.strategy = _best_of(self._eligible())
 
     def sentences(self) -> list[str]:
         """The verdict, and then what else its reader has to know."""
@@ -68,13 +69,14 @@ class Advice:
                         f"its job takes {ms(trial.total)}, against {ms(least)} for {fastest}"
                     )
 
-    def _choose(self) -> str:
-        """Of those whose latency is about the lowest: the simplest, or a clearly faster one."""
+    def _rule_out_narrow_leads(self) -> None:
+        """A strategy that is not a general one has to win beyond the noise."""
         eligible = self._eligible()
-        limit = CLEAR_GAIN * min(trial.p95_latency for trial in eligible.values()) + UNFELT_MS
-        close = {name: trial for name, trial in eligible.items() if trial.p95_latency <= limit}
-        fastest = min(trial.total for trial in close.values())
-        return next(name for name, trial in close.items() if trial.total <= fastest * CLEAR_GAIN)
+        if general := {name: trial for name, trial in eligible.items() if name in GENERAL}:
+            best = _best_of(general)
+            for name in eligible:
+                if name not in GENERAL and self._rows[name].overlaps(self._rows[best]):
+                    self.ruled_out[name] = f"it does not clearly beat {best}, which is simpler"
 
     def _verdict(self) -> str:
         row, best, plain = self._rows[self.strategy], self._usable[self.strategy], self._plain
@@ -123,7 +125,12 @@ class Advice:
                 f"The latency ranges of {_listed([self.strategy, *overlapping])} overlap too much "
                 "to choose between them with confidence; more --rounds may tell them apart."
             )
-        if quicker := [name for name, t in rivals.items() if t.p95_latency < best.p95_latency]:
+        quicker = [
+            name
+            for name, trial in rivals.items()
+            if trial.p95_latency < best.p95_latency and name not in overlapping
+        ]
+        if quicker:
             is_simplest = all(
                 SIMPLEST_FIRST.index(self.strategy) < SIMPLEST_FIRST.index(name) for name in quicker
             )
@@ -138,6 +145,14 @@ class Advice:
         for name, reason in self.ruled_out.items():
             if name not in self._usable or self._usable[name].p95_latency < latency:
                 yield f"{name} is ruled out: {reason.removesuffix('.')}."
+
+
+def _best_of(trials: dict[str, Trial]) -> str:
+    """Of those whose latency is about the lowest: the first, or a clearly faster one."""
+    limit = CLEAR_GAIN * min(trial.p95_latency for trial in trials.values()) + UNFELT_MS
+    close = {name: trial for name, trial in trials.items() if trial.p95_latency <= limit}
+    fastest = min(trial.total for trial in close.values())
+    return next(name for name, trial in close.items() if trial.total <= fastest * CLEAR_GAIN)
 
 
 def _listed(names: list[str]) -> str:

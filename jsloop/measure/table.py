@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator
+from typing import Any
 
-from rich.console import Console, Group
+from rich.console import Console, ConsoleOptions, Group
+from rich.measure import Measurement
 from rich.table import Table
 from rich.text import Text
 
@@ -13,9 +15,10 @@ from jsloop.measure.comparison import Comparison
 from jsloop.measure.rows import FRAME_MS, LONG_TASK_MS, figure, ms
 from jsloop.measure.sweep import Sweep
 
+BAR = " "  # the header of a column of bars
 BAR_WIDTH = 8
 HEADERS = (
-    "strategy", "total\nms", "", "", "request\np50 ms", "request\np95 ms", "", "",
+    "strategy", "total\nms", "", BAR, "request\np50 ms", "request\np95 ms", "", BAR,
     "longest\nstall ms", "dropped\nframes",
 )  # fmt: skip
 SWEEP_HEADERS = ("\nitems", "best", "total\nms", "request\np95 ms", "longest\nstall ms")
@@ -30,17 +33,19 @@ def lay_out(comparison: Comparison, ascii_only: bool = False) -> Group:
     for row in comparison.rows:
         name = Text(row.strategy, "bold" if row.strategy == advice.strategy else "")
         if (trial := typical.get(row.strategy)) is None:
-            table.add_row(name, *("-" if header else "" for header in HEADERS[1:]), style="dim")
+            table.add_row(
+                name, *("-" if header.strip() else "" for header in HEADERS[1:]), style="dim"
+            )
             continue
         table.add_row(
             name,
             figure(trial.total),
             Text(_spread(row.total_range_ms, ascii_only), "dim"),
-            Text(_bar(trial.total / slowest, ascii_only), "blue"),
+            _Bar(trial.total / slowest, "blue"),
             figure(trial.p50_latency),
             figure(trial.p95_latency),
             Text(_spread(row.p95_latency_range_ms, ascii_only), "dim"),
-            Text(_bar(trial.p95_latency / worst, ascii_only), _colour(trial.p95_latency)),
+            _Bar(trial.p95_latency / worst, _colour(trial.p95_latency)),
             Text(figure(trial.longest_stall), _colour(trial.longest_stall)),
             str(trial.dropped_frames),
         )
@@ -70,13 +75,8 @@ def as_text(result: Comparison | Sweep) -> str:
 def _table(headers: tuple[str, ...]) -> Table:
     table = Table(box=None, pad_edge=False, padding=(0, 0, 0, 1), header_style="bold")
     for header in headers:
-        # In a narrow terminal the bars give way, and never a figure.
-        table.add_column(
-            header,
-            justify="right" if "\n" in header else "left",
-            no_wrap=bool(header),
-            overflow="crop",
-        )
+        justify: Any = "right" if "\n" in header else "left"
+        table.add_column(header, justify=justify, no_wrap=header != BAR)
     return table
 
 
@@ -99,9 +99,20 @@ def _spread(extremes: tuple[float, float] | None, ascii_only: bool) -> str:
     return f"{'+-' if ascii_only else '±'}{figure((extremes[1] - extremes[0]) / 2)}"
 
 
-def _bar(share: float, ascii_only: bool) -> str:
-    whole, eighths = divmod(max(1, round(share * BAR_WIDTH * 8)), 8)
-    return "#" * whole if ascii_only else ("█" * whole + EIGHTHS[eighths]).rstrip()
+class _Bar:
+    """In a narrow terminal the bars shrink, so that no figure has to."""
+
+    def __init__(self, share: float, style: str) -> None:
+        self._share = share
+        self._style = style
+
+    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
+        return Measurement(0, BAR_WIDTH)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        whole, eighths = divmod(max(1, round(self._share * options.max_width * 8)), 8)
+        bar = "#" * whole if options.ascii_only else ("█" * whole + EIGHTHS[eighths]).rstrip()
+        yield Text(bar, self._style)
 
 
 def _colour(wait: float) -> str:

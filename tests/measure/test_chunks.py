@@ -1,14 +1,21 @@
 import asyncio
 import contextvars
+import importlib
 import itertools
+import operator
+import random
+import threading
+import time
+import types
 from datetime import timedelta
 
 import pytest
 
 import jsloop
 from jsloop import AbortController, AbortSignal, Promise, chunked, map_chunked
+from jsloop.workers.mapping import run_chunk
 
-from support import in_both_modes
+from support import BACKENDS, in_both_modes, spin
 
 
 class WorkClock(jsloop.VirtualClock):
@@ -105,9 +112,9 @@ def test_even_items_drop_no_frame(run_working, clock, mapper, mode, cost):
 
 
 @pytest.mark.parametrize("cheap", [0, 1, 1000, 1023, 5000])
-def test_items_that_turn_dear_cause_no_long_task(run_working, clock, mapper, cheap):
-    items = [0.00005] * cheap + [0.2] * 1000
-    assert run_working(lambda: longest_gap(mapper(clock.work, items))) < 30
+def test_items_that_turn_dear_overrun_by_one_at_most(run_working, clock, mapper, cheap):
+    items = [0.00005] * cheap + [7] * 200
+    assert run_working(lambda: longest_gap(mapper(clock.work, items))) <= 4 + 7
 
 
 @pytest.mark.parametrize(
@@ -252,3 +259,157 @@ def test_what_a_lambda_gives_to_await_is_awaited_in_turn(run_virtual, log, start
         lambda: map_chunked(lambda x: start(scale(x, 2)), [1, 2, 3], on_progress=progress.append)
     )
     assert (mapped, log, progress[-1]) == ([2, 4, 6], [1, 2, 3], 3)
+
+
+@pytest.mark.parametrize("plain", [0, 1, 5000])
+def test_an_awaitable_after_plain_results_is_awaited_before_the_next_item(run, log, plain):
+    def get(key):
+        if key < plain or key % 2:
+            return key
+        log(("asked", key))
+        return jsloop.sleep(1).then(lambda _: log(("got", key)) or key)
+
+    keys = range(plain + 4)
+    assert run(lambda: map_chunked(get, keys)) == list(keys)
+    assert log == [(step, key) for key in keys[plain:] if key % 2 == 0 for step in ("asked", "got")]
+
+
+def test_a_generator_is_a_result_but_an_awaitable_one_is_awaited(run):
+    @types.coroutine
+    def awaitable():
+        yield
+        return "awaited"
+
+    def plain():
+        yield "kept"
+
+    def in_a_worker(fn, items):
+        return jsloop.Promise.resolve(run_chunk(fn, items)).then(lambda answer: answer[0])
+
+    for mapper in (map_chunked, in_a_worker):
+        first, second = run(mapper, operator.call, [plain, awaitable])
+        assert (list(first), second) == (["kept"], "awaited")
+
+
+@pytest.mark.parametrize("fn", [sum, lambda numbers: sum(numbers)], ids=["compiled", "python"])
+def test_a_stride_is_cut_short_when_its_items_turn_dear(log, fn):
+    cheap, stop = 50_000, AbortController()
+
+    def note(done):
+        log(done)
+        if done > cheap:
+            stop.abort()
+
+    items = [()] * cheap + [range(2_000_000)] * 100
+    jsloop.run(lambda: map_chunked(fn, items, signal=stop.signal, on_progress=note).catch(bool))
+    assert cheap < log[-1] <= cheap + 10  # one or two, unless the machine is short of processors
+
+
+def test_without_threads_the_clock_is_read_after_each_item(monkeypatch, log):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr("jsloop.program.OwnThread.start", refuse)
+    items = [0] * 1000 + [5] * 3
+    jsloop.run(lambda: map_chunked(lambda ms: ms and spin(ms), items, on_progress=log))
+    assert log[-3:] == [1001, 1002, 1003]
+
+
+@pytest.mark.parametrize("start", [jsloop.run, asyncio.run])
+def test_the_watchdog_ends_by_itself_and_starts_again(start):
+    async def main():
+        seen = set()
+        for _ in range(2):
+            await map_chunked(abs, range(5000), on_progress=lambda: seen.update(new_threads()))
+            for thread in seen:
+                thread.join()
+        return [thread.name for thread in seen]
+
+    def new_threads():
+        return set(threading.enumerate()) - before
+
+    before = set(threading.enumerate())
+    assert start(main()).count("jsloop-chunks") >= 2
+
+
+def test_a_long_job_takes_no_virtual_time(run_virtual):
+    async def main():
+        await map_chunked(abs, range(150_000))
+        return jsloop.performance.now()
+
+    assert run_virtual(main) == 0
+
+
+async def slices_per_request(mapper, work, step, budget=4):
+    """For each of three requests of eight steps, the slices that end between its first and last."""
+    stop, slices, counts = AbortController(), [], []
+    options = {"budget": budget, "signal": stop.signal, "on_progress": slices.append}
+    job = mapper(work, itertools.repeat(1), **options).catch(bool)
+    for _ in range(3):
+        await asyncio.sleep(budget / 1000)
+        before = len(slices)
+        for _ in range(8):
+            await step()
+        counts.append(len(slices) - before)
+    stop.abort()
+    await job
+    assert len(slices) >= 2
+    return counts
+
+
+@in_both_modes
+@pytest.mark.parametrize(
+    "step", [lambda: asyncio.sleep(0), lambda: Promise(jsloop.set_immediate)], ids=["asyncio", "js"]
+)
+def test_a_request_of_several_steps_waits_for_no_further_slice(
+    run_working, clock, mapper, mode, step
+):
+    assert run_working(lambda: slices_per_request(mapper, clock.work, step), mode=mode) == [0] * 3
+
+
+@pytest.mark.parametrize("host", BACKENDS)
+def test_a_guest_gives_way_to_its_hosts_tasks(mapper, host):
+    # With a long slice, a busy machine does not use up the time in which the job gives way.
+    main = slices_per_request(mapper, spin, lambda: asyncio.sleep(0), budget=20)
+    assert sum(importlib.import_module(host).run(main)) <= 1
+
+
+@in_both_modes
+@pytest.mark.parametrize("cost", [0, 1])
+def test_a_task_that_is_always_ready_leaves_the_job_half_of_the_loop(
+    run_working, clock, mapper, mode, cost
+):
+    async def always_ready():
+        while True:
+            clock.work(cost)
+            await asyncio.sleep(0)
+
+    async def main():
+        rival = asyncio.create_task(always_ready())
+        await mapper(clock.work, [1] * 40)
+        rival.cancel()
+        return jsloop.performance.now()
+
+    assert 40 <= run_working(main, mode=mode) <= 40 + cost * 44
+
+
+@in_both_modes
+@pytest.mark.parametrize("seed", range(3))
+def test_a_seed_gives_one_order_although_threads_are_at_work(run, mapper, mode, seed):
+    def order():
+        clock, log = WorkClock(seed=seed), []
+
+        async def request(number):
+            await asyncio.to_thread(time.sleep, random.random() / 1000)
+            for _ in range(4):
+                await asyncio.sleep(0)
+                log.append((number, jsloop.performance.now()))
+
+        async def main():
+            job = mapper(clock.work, [1] * 40, on_progress=log.append)
+            await asyncio.gather(*map(request, range(4)), job)
+
+        run(main, clock=clock, mode=mode)
+        return log
+
+    assert order() == order() == order()

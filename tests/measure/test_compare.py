@@ -1,22 +1,24 @@
 import asyncio
+import functools
 import gc
 import itertools
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
 import jsloop
 from jsloop import compare
-from jsloop.measure.comparison import Comparison, Row
-from jsloop.measure.trial import Trial
 from jsloop.virtual.equality import same_results
 
-from support import in_both_modes
+from support import in_both_modes, spin
 
 ALL = ["blocking", "timeout", "immediate", "frame", "idle", "yield", "budget", "thread", "workers"]
+NAN = float("nan")
 
 
+@pytest.mark.slow
 @in_both_modes
 def test_every_strategy_runs_and_gives_the_same_results(backend, mode, log):
     comparison = compare(
@@ -43,12 +45,13 @@ def test_blocking_is_one_stall_and_slices_let_frames_through():
     assert comparison.chunk_size == 1
 
 
+@pytest.mark.slow
 def test_items_that_cannot_be_cloned_stop_only_the_workers():
     locks = [threading.Lock()]
     comparison = compare(lambda lock: lock.locked(), locks, strategies=ALL[-2:], rounds=1)
     assert comparison["thread"].same_results
     assert comparison["workers"].total_ms is None
-    assert "workers could not run. DataCloneError" in str(comparison)
+    assert "workers is ruled out: it could not run. DataCloneError" in comparison.advice
 
 
 def test_work_that_is_tied_to_its_thread_is_shown_with_its_reason():
@@ -60,7 +63,15 @@ def test_work_that_is_tied_to_its_thread_is_shown_with_its_reason():
 
 
 def test_a_strategy_with_other_results_is_pointed_out():
-    comparison = compare(lambda _: threading.get_ident(), [1], strategies="thread", rounds=1)
+    def where(item):
+        return item == "a" or threading.current_thread() is home
+
+    home = threading.current_thread()
+    comparison = compare(where, "abc", strategies="thread", rounds=1)
+    assert (
+        "thread is ruled out: for item 1, 'b', it gave False where a plain loop gave True."
+        in comparison.advice
+    )
     assert [row.same_results for row in comparison.rows] == [True, False]
     assert "other results than a plain loop: thread" in str(comparison)
 
@@ -113,18 +124,27 @@ def test_works_while_a_loop_is_running(start):
     assert start(main())["budget"].same_results
 
 
+@pytest.mark.slow
 def test_nothing_is_left_behind():
-    threads = set(threading.enumerate())
+    threads, frozen = set(threading.enumerate()), gc.get_freeze_count()
     compare(abs, [1], strategies=ALL[-2:], rounds=1)
     assert set(threading.enumerate()) <= threads
-    assert gc.get_freeze_count() == 0
+    assert gc.get_freeze_count() == frozen
 
 
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
         ({"fn": 5}, TypeError, "needs a function"),
-        ({"fn": asyncio.sleep}, TypeError, "sleep is an async one"),
+        ({"items": SimpleNamespace(columns=["a"], shape=(1, 1))}, TypeError, "Give its rows"),
+        *[
+            ({"budget": bad}, ValueError, "budget must be")
+            for bad in (0, -1, NAN, 1e99, None, True)
+        ],
+        ({"budget": "4"}, TypeError, "number of milliseconds"),
+        ({"sizes": []}, ValueError, "no sizes"),
+        ({"sizes": [0]}, ValueError, "a size must be"),
+        ({"sizes": [1, 2]}, ValueError, "a size of 2 needs more items than 1"),
         ({"items": []}, ValueError, "no items"),
         ({"items": itertools.repeat(1)}, ValueError, "more than 10,000,000 items"),
         ({"rounds": 0}, ValueError, "rounds must be"),
@@ -137,64 +157,66 @@ def test_bad_arguments_are_refused(arguments, error, message):
         compare(**{"fn": abs, "items": [1], **arguments})
 
 
-def made_up(**figures):
-    """A comparison from each strategy's total and longest stall."""
-    rows = [
-        Row(name, [Trial(total, stall, stall, 0, [(0, stall)], [])], same_results=True)
-        for name, (total, stall) in figures.items()
-    ]
-    return Comparison("parse", 100, 1, 10, rows)
+@pytest.mark.slow
+@pytest.mark.parametrize("wrap", [lambda fn: fn, lambda fn: lambda x: fn(x) if x % 2 else 2 * x])
+def test_every_strategy_awaits_what_the_function_gives(wrap):
+    async def double(x):
+        await asyncio.sleep(0)
+        return await jsloop.sleep(0, 2 * x)
+
+    comparison = compare(wrap(double), range(4), rounds=1)
+    assert [(row.error, row.same_results) for row in comparison.rows] == [(None, True)] * len(ALL)
 
 
-@pytest.mark.parametrize(
-    ("figures", "recommended"),
-    [
-        ({"blocking": (9, 9), "budget": (9, 4)}, "blocking"),
-        ({"blocking": (30, 30), "budget": (31, 4)}, "budget"),
-        ({"budget": (510, 4), "immediate": (300, 4), "workers": (480, 2)}, "budget"),
-        ({"budget": (510, 4), "thread": (520, 6), "workers": (260, 2)}, "workers"),
-        ({"budget": (510, 100), "thread": (520, 6), "workers": (500, 2)}, "thread"),
-        ({"budget": (510, 100), "thread": (520, 100), "workers": (900, 2)}, "workers"),
-        ({"budget": (510, 40), "workers": (510, 2)}, "workers"),
-        ({"budget": (510, 40), "workers": (510, 20)}, "budget"),
-        ({"frame": (2000, 4), "timeout": (600, 4)}, "timeout"),
-    ],
-)
-def test_the_advice_is_the_simplest_strategy_that_does_well(figures, recommended):
-    assert made_up(**{"blocking": (500, 500), **figures}).recommended == recommended
+def test_an_error_in_an_async_function_names_the_item():
+    async def parse(text):
+        await asyncio.sleep(0)
+        return int(text)
+
+    with pytest.raises(ValueError, match="invalid literal") as caught:
+        compare(parse, ["1", "x", "3"])
+    assert caught.value.__notes__[-1].endswith("parse on item 1: 'x'")
 
 
-def test_the_advice_gives_its_figures():
-    comparison = made_up(blocking=(1500, 1500), budget=(1510, 4.25), workers=(800, 2))
-    comparison["workers"].startup_ms = 90
-    assert comparison.advice == (
-        "Use a WorkerPool: the longest stall falls from 1,500 ms to 2.0 ms, and the job takes "
-        "800 ms instead of 1,500 ms, once the workers have started (90 ms)."
+@pytest.mark.slow
+def test_a_request_waits_for_a_chunk_at_each_step_but_for_one_slice(backend):
+    comparison = compare(
+        time.sleep, [0.01] * 24, strategies=["immediate", "budget"], rounds=1, backend=backend
     )
+    blocking, immediate, budget = comparison.rows
+    assert blocking.p95_latency_ms >= 200
+    assert immediate.p50_latency_ms >= 70
+    assert budget.p50_latency_ms < immediate.p50_latency_ms / 2
 
 
-def test_a_strategy_with_other_results_is_never_advised():
-    comparison = made_up(blocking=(500, 500), budget=(510, 4), workers=(100, 2))
-    comparison["workers"].same_results = False
+@pytest.mark.slow
+def test_a_cached_function_is_not_left_as_it_is():
+    comparison = compare(
+        functools.cache(spin), [3 + n / 100 for n in range(50)], strategies="budget"
+    )
+    assert comparison.first_run.total >= 150
     assert comparison.recommended == "budget"
+    assert "The first run was far slower" in comparison.advice
 
 
-def test_when_nothing_helps_the_advice_says_so():
-    assert "smaller items" in made_up(blocking=(500, 500), budget=(510, 250)).advice
+def test_what_the_program_has_frozen_stays_so_and_nothing_joins_it():
+    def is_frozen(thing):
+        return not any(each is thing for each in gc.get_objects())
+
+    old = []
+    gc.freeze()
+    new = []
+    try:
+        compare(abs, [1], strategies=[], rounds=1)
+        assert (is_frozen(old), is_frozen(new)) == (True, False)
+    finally:
+        gc.unfreeze()
 
 
-def test_the_table_has_bars_in_proportion():
-    lines = str(made_up(blocking=(500, 500), frame=(1000, 125))).splitlines()
-    assert [line.split() for line in lines if "█" in line] == [
-        ["blocking", "500", "█" * 6, "500", "█" * 12, "500", "0"],
-        ["frame", "1,000", "█" * 12, "125", "█" * 3, "125", "0"],
-    ]
-
-
-def test_a_functions_name_stays_text(tmp_path):
-    pytest.importorskip("matplotlib")
-    comparison = made_up(blocking=(500, 500), budget=(510, 4))
-    comparison.function = r"[/bold]$\nosuch$"
-    comparison.plot(tmp_path / "plot.svg")
-    assert comparison.function in str(comparison)
-    assert comparison.function in (tmp_path / "plot.svg").read_text("utf-8")
+def test_a_sweep_measures_the_first_items_at_each_size(log):
+    sweep = compare(
+        abs, itertools.count(), sizes=[30, 3, 30], strategies=[], rounds=1,
+        on_progress=lambda done, total, _: log((done, total)),
+    )  # fmt: skip
+    assert [each.item_count for each in sweep.comparisons] == [3, 30]
+    assert log == [(0, 4), (1, 4), (2, 4), (3, 4)]

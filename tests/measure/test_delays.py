@@ -1,12 +1,14 @@
 """The monitor's arithmetic, on made-up times."""
 
-import sys
+import threading
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jsloop
+from jsloop.host import peek
 from jsloop.measure.blame import StallSamples
 from jsloop.measure.delays import Delays
 from jsloop.measure.heartbeat import Beat
@@ -57,7 +59,7 @@ def test_memory_does_not_grow_with_the_number_of_beats():
 
 def tasks_in(run, *callbacks, until):
     """The long tasks of a stall in which each callback is looked at, at the times that it names."""
-    samples = StallSamples(0, 50 * MS)
+    samples = StallSamples(0, 50 * MS, SimpleNamespace(holder=lambda *_: None))
 
     def main():
         for callback, *times in callbacks:
@@ -69,12 +71,12 @@ def tasks_in(run, *callbacks, until):
 
 def first(samples, times):
     for time in times:
-        samples.look(sys._getframe(), None, time * MS)
+        samples.look(peek(), threading.get_ident(), time * MS)
 
 
 def second(samples, times):
     for time in times:
-        samples.look(sys._getframe(), None, time * MS)
+        samples.look(peek(), threading.get_ident(), time * MS)
 
 
 def test_callbacks_in_one_stall_are_told_apart(run):

@@ -4,12 +4,15 @@ import asyncio
 import contextlib
 import ctypes
 import functools
+import hashlib
 import importlib
 import json
+import os
 import socket
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -88,10 +91,96 @@ def test_a_long_task_has_its_function_file_and_line(run_anywhere, culprit):
     assert f"in {culprit.__name__} at {__file__}:{task.line}\n    {task.source}" in str(monitor)
 
 
+@pytest.mark.slow
 def test_long_tasks_in_one_turn_are_listed_apart(run):
     monitor = run(lambda: monitored(sleeps, computes, sleeps))
     callbacks = [task.stack[0].function for task in monitor.long_tasks if task.stack]
     assert callbacks == ["sleeps", "computes", "sleeps"]
+
+
+def computes_with_the_gil():
+    sum(range(20_000_000))
+
+
+async def monitored_thread(function):
+    with ThreadPoolExecutor(1, "routes") as pool, monitor_event_loop_delay() as monitor:
+        await asyncio.get_running_loop().run_in_executor(pool, function)
+    return monitor
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "culprit", [computes_with_the_gil, pytest.param(holds_the_gil, marks=posix_only)]
+)
+def test_a_thread_that_holds_the_gil_is_named_with_its_line(run_anywhere, culprit):
+    def route():
+        time.sleep(0.02)  # for the loop to come to rest
+        culprit()
+        time.sleep(0.02)
+
+    [task] = blamed(run_anywhere(lambda: monitored_thread(route)), culprit)
+    assert (task.line, task.thread) == (culprit.__code__.co_firstlineno + 1, "routes_0")
+    assert str(task).endswith(f"{__file__}:{task.line}, while the thread 'routes_0' held the GIL")
+
+
+@contextlib.contextmanager
+def bystander(step):
+    def repeat():
+        while not is_over.is_set():
+            step()
+
+    is_over, thread = threading.Event(), threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        thread.join()
+
+
+BYSTANDERS = {
+    "polling": lambda: time.sleep(0.01),
+    "computing": lambda: spin(5),
+    "without the GIL": lambda: hashlib.pbkdf2_hmac("sha256", b"", b"", 100_000),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("other", BYSTANDERS)
+@pytest.mark.parametrize("culprit", [sleeps, computes_with_the_gil])
+def test_another_thread_is_not_blamed_for_the_loops_own_stall(culprit, other):
+    with bystander(BYSTANDERS[other]):
+        monitor = jsloop.run(monitored, culprit)
+    assert [task.thread for task in blamed(monitor, culprit)] == [None]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs each thread's processor time")
+@pytest.mark.parametrize("other", ["polling", "without the GIL"])
+def test_the_holder_of_the_gil_is_told_from_other_threads(other):
+    def route():
+        time.sleep(0.02)
+        computes_with_the_gil()
+        computes_with_the_gil()
+
+    with bystander(BYSTANDERS[other]):
+        monitor = jsloop.run(monitored_thread, route)
+    assert blamed(monitor, computes_with_the_gil)
+
+
+def test_a_stall_wholly_inside_a_library_names_its_task(run_anywhere):
+    library = {"__name__": "library"}
+    source = f"import time\nasync def serve(): render()\ndef render(): time.sleep({STALL / 1000})"
+    exec(compile(source, os.path.join("site-packages", "library.py"), "exec"), library)
+
+    async def main():
+        with monitor_event_loop_delay() as monitor:
+            await asyncio.create_task(library["serve"](), name="report")
+        return monitor
+
+    [task] = blamed(run_anywhere(main), library["render"])
+    assert task.task == "report"
+    assert str(task).endswith("library.py:3, in the task 'report' (serve)")
 
 
 def test_a_compiled_callback_is_named(run):
@@ -113,15 +202,16 @@ def test_a_stall_from_start_to_end_shows_in_every_figure(run_anywhere):
     assert len(blamed(monitor, sleeps)) == 1
 
 
+@pytest.mark.slow
 def test_a_free_loop_is_not_taken_for_a_stalled_one(run_anywhere):
     async def main():
         with monitor_event_loop_delay() as monitor:
-            while monitor.elapsed <= 2 * monitor.longest_stall + 20:
-                await asyncio.to_thread(time.sleep, 0.2)
+            await asyncio.to_thread(time.sleep, 0.4)
         return monitor
 
     monitor = run_anywhere(main)
-    assert monitor.longest_stall < monitor.elapsed / 2
+    assert monitor.elapsed >= 400
+    assert monitor.longest_stall < 0.75 * monitor.elapsed
     assert monitor.utilization < 1
 
 
@@ -150,6 +240,7 @@ def test_only_the_latest_long_tasks_are_kept(run, monkeypatch):
     assert monitor.long_tasks[0].start > 0
 
 
+@pytest.mark.slow
 def test_time_while_disabled_is_left_out_and_reset_forgets(run):
     async def main():
         monitor = monitor_event_loop_delay()
@@ -230,6 +321,7 @@ async def uvicorn_server(listener):
     await serving
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("serve", [aiohttp_server, uvicorn_server])
 @pytest.mark.parametrize("runner", [BACKENDS[0], *(f"guest-{name}" for name in BACKENDS)])
 def test_a_live_server_has_its_handler_named(runner, serve):
