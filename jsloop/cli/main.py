@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import jsloop
 from jsloop.kernel import IS_COMPILED
-from jsloop.program.script import UsageError
+from jsloop.program.script import JAVASCRIPT, UsageError
 
 # Each has a module of its name here, with `add_arguments(parser)` and `execute(options)`.
 COMMANDS = {
@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     if not arguments or arguments[0] not in COMMANDS:
-        if arguments and arguments[0].endswith(".py"):
+        if arguments and arguments[0].endswith((".py", *JAVASCRIPT)):
             parser.error(f"a command comes first: jsloop run {arguments[0]}")
         parser.parse_args(arguments or ["--help"])
 
@@ -57,7 +57,7 @@ def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Na
     while count < len(arguments):
         word = arguments[count]
         option = parser._option_string_actions.get(word.partition("=")[0])
-        if option is not None and not (has_script and option.dest == "help"):
+        if option is not None and not (has_script and option.dest in ("help", "is_module")):
             count += 1 if option.nargs == 0 or "=" in word else 2
         elif has_script:
             break

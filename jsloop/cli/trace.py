@@ -51,6 +51,7 @@ def execute(options: argparse.Namespace) -> int:
         recording = trace_script(
             options.script,
             options.args,
+            is_module=options.is_module,
             mode=options.mode,
             backend=options.backend,
             clock=run.clock_for(options),

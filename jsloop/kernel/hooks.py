@@ -40,6 +40,9 @@ class Hooks:
     def promise_settled(self, promise: BasePromise, task: asyncio.Task[Any] | None) -> None:
         """`outcome_of(promise)` says how. Its reactions are queued next."""
 
+    def marked(self, name: str, start: int, end: int | None) -> None:
+        """A mark, or a measure if it has an `end`. Times are nanoseconds on the loop's clock."""
+
     def turn_started(self) -> None:
         """The phases of the mode are about to run."""
 

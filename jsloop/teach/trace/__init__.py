@@ -2,6 +2,22 @@
 
 from jsloop.teach.trace.recording import Recording
 from jsloop.teach.trace.steps import Step
-from jsloop.teach.trace.tracing import MAX_BLOCK, MAX_STEPS, trace, trace_script
+from jsloop.teach.trace.tracing import (
+    MAX_BLOCK,
+    MAX_STEPS,
+    LoopTrace,
+    trace,
+    trace_loop,
+    trace_script,
+)
 
-__all__ = ["MAX_BLOCK", "MAX_STEPS", "Recording", "Step", "trace", "trace_script"]
+__all__ = [
+    "MAX_BLOCK",
+    "MAX_STEPS",
+    "LoopTrace",
+    "Recording",
+    "Step",
+    "trace",
+    "trace_loop",
+    "trace_script",
+]

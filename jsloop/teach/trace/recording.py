@@ -5,10 +5,13 @@ from __future__ import annotations
 import html
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from jsloop.teach.trace.steps import Ending, Printed, PromiseLife, Stay, Step
+from jsloop.kernel import Place
+from jsloop.teach.trace.steps import Ending, Mark, Printed, PromiseLife, Stay, Step, Write
+from jsloop.teach.trace.wording import short_names
 
 __all__ = ["Printed", "Recording", "Step"]
 
@@ -29,11 +32,24 @@ class Recording:
     error: BaseException | None
     exit_code: int
     result: Any
+    writes: list[Write]
+    marks: list[Mark]
+    never_ran: list[Stay]  # what was still queued or waiting when the run was cut short
+    error_text: str  # the error that ended it, with its traceback
 
     @property
     def output(self) -> str:
         """The lines that went to standard output."""
         return "".join(line.text + line.end for line in self.printed if line.stream == "stdout")
+
+    @cached_property
+    def file_names(self) -> dict[str, str]:
+        """For each source, as much of the end of its path as tells it from the others."""
+        return short_names(self.sources)
+
+    def where(self, place: Place) -> str:
+        """Such as "db.py:6"."""
+        return f"{self.file_names.get(place.file, os.path.basename(place.file))}:{place.line}"
 
     def timeline(self) -> str:
         """The timeline that `jsloop trace` prints, as plain text."""

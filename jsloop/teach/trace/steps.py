@@ -11,7 +11,7 @@ from jsloop.teach.trace.record.journal import Stack
 Ending: TypeAlias = Literal["finished", "failed", "capped", "interrupted"]
 StepKind: TypeAlias = Literal[
     "start", "end", "call", "return", "raise", "print", "busy",
-    "schedule", "ready", "due", "cancel", "wait", "exit",
+    "schedule", "ready", "due", "cancel", "wait", "mark", "exit",
 ]  # fmt: skip
 
 
@@ -30,6 +30,17 @@ class Step:
     place: Place | None = None
     race: str = ""  # why a real engine may choose another order here, if it may
     job: int = -1  # the running callback's number, which its `Stay`s also have
+    task: str = ""  # the asyncio task that the running callback starts or resumes
+    in_library: bool = False  # the callback is on the call stack, but is not the user's code
+
+
+@dataclass(slots=True)
+class Write:
+    """The text that one step printed, exactly."""
+
+    text: str
+    stream: str
+    step: int
 
 
 @dataclass(slots=True)
@@ -68,3 +79,13 @@ class PromiseLife:
     settled: int | None = None
     state: str = "pending"
     value: str = ""
+
+
+@dataclass(slots=True)
+class Mark:
+    """A `performance.mark`, or a measure if it has an end."""
+
+    name: str
+    start: float
+    end: float | None
+    step: int

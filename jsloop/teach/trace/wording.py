@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
+from pathlib import PurePath
 
 from jsloop.kernel import MILLISECOND
 
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_ERASE = re.compile(r"\x1b\[[02]?K")
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
@@ -40,4 +44,27 @@ def capitalised(text: str) -> str:
 
 
 def shortened(text: str, length: int = 60) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
+    """The middle is left out, since texts that begin alike tend to differ at the end."""
+    if len(text) <= length:
+        return text
+    return f"{text[: length // 2]}…{text[-((length - 1) // 2) :]}"
+
+
+def short_names(files: Collection[str]) -> dict[str, str]:
+    paths = {file: PurePath(file).parts for file in files}
+    names = {}
+    for file, parts in paths.items():
+        depth = 1
+        while depth < len(parts) and sum(p[-depth:] == parts[-depth:] for p in paths.values()) > 1:
+            depth += 1
+        names[file] = "/".join(parts[-depth:])
+    return names
+
+
+def as_seen(line: str) -> str:
+    """What a terminal shows of a line: no colour codes, and nothing that was overwritten."""
+    shown = ""
+    for part in line.split("\r"):
+        text = _TERMINAL_CODES.sub("", part)
+        shown = text if _ERASE.search(part) else text + shown[len(text) :]
+    return shown

@@ -9,10 +9,17 @@ from jsloop.program import exit_code_of
 from jsloop.teach.trace.explain.scene import RUNNABLE_TASKS, Entry, Scene
 from jsloop.teach.trace.record.journal import CHECKPOINT
 from jsloop.teach.trace.record.naming import summary
-from jsloop.teach.trace.wording import code, listed
+from jsloop.teach.trace.wording import code, counted, listed
+
+MOST_NAMED = 8  # in a sentence; each form of a recording lists the rest
 
 
 def finished(scene: Scene) -> str:
+    if scene.is_excerpt:
+        waiting = left_over(scene)
+        return (
+            f"The recording ends{f' before {_named(scene, waiting)} can run' if waiting else ''}."
+        )
     if (left := scene.first_in("timers", "due", "check")) is not None:
         return f"The program ends: {left} is still waiting, but does not keep it alive."
     if (stuck := scene.first_in("promise")) is not None:
@@ -31,14 +38,22 @@ def cut_short(scene: Scene, error: BaseException) -> str:
         cause = f"Nothing handles a promise's rejection with {code(summary(reason))}, and that"
     else:
         cause = f"The uncaught {code(summary(error))}"
-    dropped = _named(_pending(scene))
+    dropped = _named(scene, left_over(scene))
+    if scene.is_excerpt:
+        return f"{cause} ends the recording{f' before {dropped} can run' if dropped else ''}."
     return f"{cause} ends the program{f', so {dropped} never ran' if dropped else ''}."
+
+
+def left_over(scene: Scene) -> list[Entry]:
+    """Every callback that is still queued or waiting."""
+    waiting = scene.waiting_in("promise", "outside")
+    return [*_pending(scene), *(each for each in waiting if each.work.api != "promise")]
 
 
 def blocked(scene: Scene, cause: str) -> str:
     """The program was stopped in the middle of a callback that went on and on."""
     culprit = scene.running or "the program"
-    return f"{cause}: {culprit} does not give the loop back{_starving(_pending(scene))}."
+    return f"{cause}: {culprit} does not give the loop back{_starving(scene, _pending(scene))}."
 
 
 def starved(scene: Scene, cause: str) -> str:
@@ -51,20 +66,32 @@ def starved(scene: Scene, cause: str) -> str:
     if all(each in ("tick", "microtask") for _, each in latest):
         return (
             f"{cause}: {code(culprit)} keeps the {noun} queue from emptying, and the loop "
-            f"cannot move on until it is empty{_starving(old)}."
+            f"cannot move on until it is empty{_starving(scene, old)}."
         )
     runnable = [each for each in old if each.spot.queue not in ("timers", "frame")]
-    return f"{cause}: the {noun} {code(culprit)} runs again and again{_starving(runnable)}."
+    victims = _starving(scene, runnable)
+    return f"{cause}: the {noun} {code(culprit)} runs again and again{victims}."
 
 
 def _pending(scene: Scene) -> list[Entry]:
     return list(scene.waiting_in(*CHECKPOINT, *RUNNABLE_TASKS, "timers", "frame", "idle"))
 
 
-def _starving(entries: list[Entry]) -> str:
-    return f", which starves {_named(entries)}" if entries else ""
+def _starving(scene: Scene, entries: list[Entry]) -> str:
+    return f", which starves {_named(scene, entries)}" if entries else ""
 
 
-def _named(entries: list[Entry]) -> str:
-    more = [f"{len(entries) - 2:,} more"] if len(entries) > 2 else []
-    return listed([*map(str, entries[:2]), *more])
+def _named(scene: Scene, entries: list[Entry]) -> str:
+    def name(entry: Entry) -> str:
+        if entry.work in scene.has_run:
+            return f"the next run of {entry.work}"
+        if entry.work.is_pause:
+            return f"the rest of {entry.work}"
+        return str(entry if len(entries) <= 2 else entry.work)
+
+    names = Counter(map(name, entries))
+    if len(names) > MOST_NAMED:
+        return counted(len(entries), "callback")
+    return listed(
+        [each if count == 1 else f"{each} ({count:,} times)" for each, count in names.items()]
+    )

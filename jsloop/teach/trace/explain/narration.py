@@ -12,8 +12,17 @@ from jsloop.teach.trace.explain.scene import (
     noun_for,
 )
 from jsloop.teach.trace.record.journal import CHECKPOINT, Busy, Stack, Work
-from jsloop.teach.trace.wording import capitalised, code, counted, duration, listed, shortened
+from jsloop.teach.trace.wording import (
+    as_seen,
+    capitalised,
+    code,
+    counted,
+    duration,
+    listed,
+    shortened,
+)
 
+SKIP = "skip "  # before the name of a handler that is not called
 _QUEUES = {
     "ticks": "the tick queue",
     "microtasks": "the microtask queue",
@@ -51,12 +60,12 @@ def scheduled(scene: Scene, entry: Entry) -> str:
             f"{work.subject} pauses at `await`: the promise is already {spot.outcome}, "
             f"but going on still takes a turn in {joins}."
         )
-    if work.api == "task" and work.place and work.place.function == work.name:
+    if work.api == "task" and work.is_pause:
         return f"{work.subject} pauses at `await`, and joins {joins}."
     if work.api == "task":
         return f"The asyncio task {work} is ready to run, and joins {joins}."
     if spot.outcome:
-        return f"The promise is already {spot.outcome}, so {work} joins {joins}."
+        return f"The promise is already {spot.outcome}, so {_reaction(entry)} joins {joins}."
     if work.api in TIMER_APIS:
         return f"The timer {work} has no delay, so it joins {joins}."
     if work.api == "yield_":
@@ -71,7 +80,7 @@ def moved(scene: Scene, entry: Entry, came_from: str) -> str:
     joins = _joining(scene, spot.queue)
     if spot.outcome:
         promise = f"The promise from {code(spot.promise)}" if spot.promise else "A promise"
-        waiter = f"{work}, which awaits it," if work.api == "await" else work
+        waiter = f"{work}, which awaits it," if work.api == "await" else _reaction(entry)
         return f"{promise} is {spot.outcome}, so {waiter} joins {joins}."
     if work.api == "reaction":
         return f"A promise is resolved with another, so a step to follow that one joins {joins}."
@@ -107,7 +116,7 @@ def came_due(scene: Scene, entries: list[Entry]) -> str:
     return f"{subject} due, and can run in the next timers phase."
 
 
-def ended(scene: Scene, work: Work) -> str:
+def ended(scene: Scene, work: Work, moves_on: bool = True) -> str:
     ticks, microtasks = scene.count("ticks"), scene.count("microtasks")
     if ticks and microtasks and scene.running_from == "microtasks":
         following = "ticks wait until the microtask queue is empty"
@@ -116,7 +125,9 @@ def ended(scene: Scene, work: Work) -> str:
     elif microtasks:
         following = f"{_queued(scene, 'microtasks')} must run before any task can"
     else:
-        following = "no microtask is queued, so the loop moves on"
+        following = "no microtask is queued" + (", so the loop moves on" if moves_on else " yet")
+    if work.note:
+        return f"That microtask is done; {following}."
     return f"{work.subject} leaves the call stack empty; {following}."
 
 
@@ -132,7 +143,7 @@ def raised(stack: Stack, error: str) -> str:
     return f"{code(error)} is raised out of {code(stack[-1].function)}."
 
 
-def printed(scene: Scene, stack: Stack, text: str) -> str:
+def printed(scene: Scene, stack: Stack, text: str, is_line_open: bool) -> str:
     work = scene.running
     if len(stack) > 1:
         who = code(stack[-1].function)
@@ -142,8 +153,20 @@ def printed(scene: Scene, stack: Stack, text: str) -> str:
         who = f"The {noun_for(work, scene.running_from)}"
     else:
         who = work.subject
-    line = shortened(text.strip().partition("\n")[0])
-    return f"{who} prints {code(line) if line else 'an empty line'}."
+    lines = [as_seen(line).strip() for line in text.strip().split("\n")]
+    if not lines[0]:
+        if not text.endswith("\n"):
+            return f"{who} prints nothing that can be seen."
+        return f"{who} {'ends the line' if is_line_open else 'prints an empty line'}."
+    more = f", and {counted(len(lines) - 1, 'more line')}" if len(lines) > 1 else ""
+    unfinished = "" if text.endswith("\n") else ", with no line break"
+    return f"{who} prints {code(shortened(lines[0]))}{more or unfinished}."
+
+
+def marked(name: str, start: int, end: int | None) -> str:
+    if end is None:
+        return f"The mark {code(name)} is set at {duration(start)}."
+    return f"The measure {code(name)} lasts {duration(end - start)}, from {duration(start)}."
 
 
 def was_busy(scene: Scene, busy: Busy) -> str:
@@ -165,6 +188,13 @@ def waited(scene: Scene, until: int, reason: str) -> str:
         return f"Nothing is ready to run, so the loop waits {reason}."
     how = "virtual time skips" if scene.is_virtual else "the loop sleeps for"
     return f"Nothing is ready to run, so {how} {duration(until - scene.time)}, {reason}."
+
+
+def _reaction(entry: Entry) -> str:
+    handler = entry.spot.handler
+    if handler is None or handler.name is not None:
+        return str(entry.work)
+    return f"a step that skips {code(entry.work.name.removeprefix(SKIP))}"
 
 
 def _queue_name(queue: str) -> str:

@@ -9,6 +9,7 @@ from jsloop.kernel import MILLISECOND, Place
 from jsloop.teach.trace.explain import narration, why
 from jsloop.teach.trace.explain.races import race_for
 from jsloop.teach.trace.explain.scene import RUNNABLE_TASKS, Entry, Scene, noun_for, phase_for
+from jsloop.teach.trace.explain.selection import take_handler, worth_showing
 from jsloop.teach.trace.record.journal import (
     CHECKPOINT,
     WAITING,
@@ -18,7 +19,7 @@ from jsloop.teach.trace.record.journal import (
     Stack,
     Work,
 )
-from jsloop.teach.trace.steps import Printed, PromiseLife, Stay, Step, StepKind
+from jsloop.teach.trace.steps import Mark, Printed, PromiseLife, Stay, Step, StepKind, Write
 
 
 class Replay:
@@ -27,15 +28,20 @@ class Replay:
         self.steps: list[Step] = []
         self.stays: list[Stay] = []
         self.printed: list[Printed] = []
+        self.writes: list[Write] = []
+        self.marks: list[Mark] = []
         self.promises: dict[PromiseFacts, PromiseLife] = {}
         self._last_start: Step | None = None
         self._last_work: Work | None = None
+        # An end that says that the loop moves on, and what it is to say if the loop does not.
+        self._moving_on: tuple[Step, str] | None = None
         self._timers: list[tuple[int, int, Entry]] = []
         self._job = -1
         self._outside: dict[PromiseFacts, Work] = {}
         self._numbers = itertools.count()
         self._open_lines: dict[str, Printed] = {}
-        self._shown = _worth_showing(events)
+        self._shown = worth_showing(events)
+        self._calling = {event.work for event in events if event.kind == "call"}
         for event in events:
             if event.kind == "stop":
                 scene.is_ending = True
@@ -48,9 +54,13 @@ class Replay:
         scene = self.scene
         step = Step(len(self.steps), kind, scene.time / MILLISECOND, sentence, scene.phase)
         step.stack, step.place = stack, stack[-1] if stack else at
-        if scene.running is not None:
-            step.queue, step.callback = scene.running_from, scene.running.label
-            step.job = self._job
+        if (work := scene.running) is not None:
+            step.queue, step.callback, step.job = scene.running_from, work.label, self._job
+            step.task = work.name if work.task else ""
+            is_library = work.is_function and not work.is_plumbing and work not in self._calling
+            step.in_library = is_library and kind in ("start", "print") and not stack
+        if kind in ("start", "wait"):
+            self._moving_on = None
         self.steps.append(step)
         return step
 
@@ -109,12 +119,15 @@ class Replay:
         if scene.phase == "waiting":  # for a microtask that something outside has queued
             scene.phase = "poll" if scene.mode == "node" else "task"
         scene.phase = phase_for(work, queue, scene.mode) or scene.phase
+        if work.api.startswith("process ") and not (queue or work.api.endswith("exit")):
+            self._stay_on()
         sentence = why.started(scene, work, entry)
         scene.running, scene.running_from, self._last_work = work, queue, work
         self._last_start = self.add("start", sentence, (), work.place)
         self._last_start.race = race_for(scene, entry) if entry else ""
         noun = noun_for(work, queue)
         scene.ran[noun] += 1
+        scene.has_run.add(work)
         scene.recent.append((work.name, noun))
 
     def _on_end(self, event: Event) -> None:
@@ -125,13 +138,23 @@ class Replay:
         if not scene.is_ending and event.work.api != "script":
             step = self.add("end", narration.ended(scene, event.work), (), self.steps[-1].place)
             step.queue = scene.running_from
+            self._moving_on = step, narration.ended(scene, event.work, moves_on=False)
+
+    def _stay_on(self) -> None:
+        """More has come of the last callback, as when a posted task settles its promise."""
+        if self._moving_on is not None:
+            step, step.sentence = self._moving_on
 
     def _on_call(self, event: Event) -> None:
         if not (event.stack and self.steps):
             return
         last, is_resuming = self.steps[-1], event.detail
         running = self.scene.running
-        is_callback = not last.stack and running and event.stack[-1].function == running.name
+        is_callback = (
+            not last.stack
+            and running
+            and (running.task or event.stack[-1].function == running.name)
+        )
         if last.kind == "start" and (is_resuming or is_callback):
             last.stack, last.place = event.stack, event.stack[-1]
         elif not is_resuming:
@@ -158,7 +181,9 @@ class Replay:
         self._advance(event)
         stream, text = event.detail
         at = event.work.place if event.work else None
-        step = self.add("print", narration.printed(self.scene, event.stack, text), event.stack, at)
+        sentence = narration.printed(self.scene, event.stack, text, stream in self._open_lines)
+        step = self.add("print", sentence, event.stack, at)
+        self.writes.append(Write(text, stream, step.index))
         cause = self._last_start if event.work and self._last_start else step
         *whole, rest = text.split("\n")
         begun = self._open_lines.get(stream)
@@ -172,6 +197,12 @@ class Replay:
             line.text += piece
         if rest:
             self._open_lines[stream] = line
+
+    def _on_mark(self, event: Event) -> None:
+        self._advance(event)
+        name, start, end = event.detail
+        step = self.add("mark", narration.marked(name, start, end), event.stack)
+        self.marks.append(Mark(name, start / MILLISECOND, end and end / MILLISECOND, step.index))
 
     def _on_promise(self, event: Event) -> None:
         facts, place = event.detail, event.stack[-1] if event.stack else None
@@ -238,6 +269,9 @@ class Replay:
     def _enter(self, event: Event) -> Entry:
         scene, work, spot = self.scene, event.work, event.detail
         assert work is not None
+        take_handler(work, spot)
+        if spot.queue in CHECKPOINT:
+            self._stay_on()
         if work in scene.entries and spot.queue != "timers":
             entry = self._leave(work)
         else:
@@ -269,23 +303,3 @@ class Replay:
         del self.scene.queues[entry.spot.queue][work]
         entry.stay.until = len(self.steps)
         return entry
-
-
-def _worth_showing(events: list[Event]) -> set[Work]:
-    """The user's callbacks, and a library's own where they lead to the user's code."""
-    shown: set[Work] = set()
-    named: set[Work] = set()
-    is_ending = False
-    for event in events:
-        work = event.work
-        is_ending = event.kind == "stop" or (is_ending and not (work and work.api == "main"))
-        if work is None:
-            continue
-        if event.kind == "call" and event.stack and work not in named:
-            named.add(work)
-            if work.is_plumbing or work.api == "main":
-                work.name = event.stack[0].function
-        is_users = event.kind == "call" or not (work.is_plumbing or work.api == "script")
-        if event.kind in ("print", "busy", "raise") or (is_users and not is_ending):
-            shown.add(work)
-    return shown

@@ -47,9 +47,10 @@ class Entry:
 
 
 class Scene:
-    def __init__(self, mode: str, is_virtual: bool) -> None:
+    def __init__(self, mode: str, is_virtual: bool, is_excerpt: bool = False) -> None:
         self.mode = mode
         self.is_virtual = is_virtual
+        self.is_excerpt = is_excerpt  # of a loop that has a life before and after the recording
         self.time = 0
         self.turn = 0
         self.phase = "script"
@@ -59,6 +60,7 @@ class Scene:
         self.running_from = ""
         self.ran: Counter[str] = Counter()  # by the noun for each kind of callback
         self.recent: deque[tuple[str, str]] = deque(maxlen=RECENT_RUNS)  # name and noun
+        self.has_run: set[Work] = set()
         self.blocked = 0  # nanoseconds of busy steps so far
         self.is_ending = False
 

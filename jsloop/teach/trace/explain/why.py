@@ -58,6 +58,8 @@ def _unqueued(scene: Scene, work: Work) -> str:
     if work.api.endswith(" listener"):
         event = code(work.api.removesuffix(" listener"))
         return f"The loop hands the {event} event to {work}, on an empty call stack."
+    if scene.is_excerpt:
+        return f"{work.subject} runs, for I/O or because it was scheduled before the recording."
     return f"The loop has found I/O to be ready, so it calls {work}."
 
 

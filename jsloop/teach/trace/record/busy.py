@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
+import sys
 import threading
 from collections.abc import Callable
 from time import monotonic
@@ -14,6 +14,7 @@ from jsloop.teach.trace.record.sources import Sources
 from jsloop.teach.trace.record.stopwatch import Stopwatch
 
 SAMPLE_EVERY = 0.05  # seconds
+HAS_THREADS = sys.platform not in ("emscripten", "wasi")
 
 
 class ClockPolling:
@@ -71,7 +72,7 @@ class LoopSampler:
     def begin(self, seconds_left: float) -> None:
         self._deadline, self._sample = monotonic() + seconds_left, ()
         self._is_needed.set()
-        if self._thread.ident is None:
+        if self._thread.ident is None and HAS_THREADS:
             self._thread.start()
 
     def end(self) -> Stack:
@@ -96,6 +97,10 @@ class LoopSampler:
                 is_endless = monotonic() > deadline and any(map(self._sources.loops, self._sample))
                 if is_endless and self._deadline == deadline:
                     self._on_endless()
-                    ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                        ctypes.c_ulong(self._watched), ctypes.py_object(Capped)
-                    )
+                    self._break_loop()
+
+    def _break_loop(self) -> None:
+        import ctypes
+
+        thread = ctypes.c_ulong(self._watched)
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(Capped))

@@ -22,7 +22,10 @@ from jsloop.teach.trace.record.sources import COMPREHENSIONS, Sources, is_worth_
 from jsloop.teach.trace.record.stopwatch import Stopwatch
 
 LINES_BEFORE_FOLDING = 200
-LIBRARY_CALLS_BEFORE_FOLDING = 5000
+# A crossing is written off generously, which would hide the time of a library's long call.
+# Past this many, its calls are written off at about what they do cost.
+LONG_LIBRARY_CALL = 5000
+CROSSINGS_IN_A_LIBRARY_CALL = 1 / 6
 REPEATS_OF_A_LOOP = 3
 SLOW_LINE = 20 * MILLISECOND  # a shorter stall may be the machine's doing
 SLOW_WAIT = MILLISECOND  # for a line that is there to take time
@@ -82,9 +85,10 @@ class CallTracer:
         sys.settrace(self._on_call)
 
     def stop(self) -> None:
-        sys.settrace(self._previous)
-        self._is_started = False
-        self._sampler.close()
+        if self._is_started:
+            sys.settrace(self._previous)
+            self._is_started = False
+            self._sampler.close()
 
     def flush(self, is_print: bool = False) -> None:
         """An effect is about to be noted, so pass on what led up to it."""
@@ -94,12 +98,11 @@ class CallTracer:
         # Off since a loop was folded, or since a trace function raised, as at the recursion limit.
         if self._is_started and sys.gettrace() is None:
             sys.settrace(self._on_call)
-            frame: FrameType | None = sys._getframe()
-            for _ in self._sources.stack(frame):
-                while frame and not self._sources.is_users(frame):
-                    frame = frame.f_back
-                if frame:
-                    frame.f_trace, frame = self._local, frame.f_back
+            for frame in self._sources.frames(sys._getframe()):
+                if frame.f_trace is None and is_worth_a_step(frame.f_code):  # called meanwhile
+                    stack = self._sources.stack(frame)
+                    self._observer.note("call", self._observer.now(), stack, False)
+                frame.f_trace = self._local
 
     def forget_line(self) -> None:
         """The time that the current line has taken is no fault of the user's."""
@@ -115,19 +118,21 @@ class CallTracer:
         stopwatch, code = self._stopwatch, frame.f_code
         if stopwatch.pauses:
             return None
+        if code.co_filename in self._sources.foreign or not self._sources.is_users(frame):
+            is_long = stopwatch.crossings > LONG_LIBRARY_CALL
+            stopwatch.crossings += CROSSINGS_IN_A_LIBRARY_CALL if is_long else 1
+            return None
         stopwatch.crossings += 1
-        if self._sources.is_users(frame):
-            with stopwatch:
-                self._observer.on_entry(frame)
-                if code.co_name == "<module>" or is_worth_a_step(code):
-                    is_new = frame.f_trace is None and is_worth_a_step(code)
-                    self._hold("call" if is_new else "resume", frame)
-            return self._local
-        if stopwatch.crossings > LIBRARY_CALLS_BEFORE_FOLDING:
-            sys.settrace(None)
-        return None
+        with stopwatch:
+            self._observer.on_entry(frame)
+            if code.co_name == "<module>" or is_worth_a_step(code):
+                is_new = frame.f_trace is None and is_worth_a_step(code)
+                self._hold("call" if is_new else "resume", frame)
+        return self._local
 
     def _on_users_event(self, frame: FrameType, event: str, arg: Any) -> Any:
+        if not self._is_started:  # a paused frame keeps its trace function
+            return None
         with self._stopwatch:
             was_raising, self._is_raising = self._is_raising, False
             if event in ("line", "opcode"):

@@ -24,6 +24,15 @@ class Capped(SystemExit):
 
 
 @dataclass(slots=True, eq=False)
+class TaskFacts:
+    """What is known of an asyncio task. Its name is chosen from this once the run is over."""
+
+    given_name: str = ""
+    function: str = ""  # the user's outermost
+    is_main: bool = False
+
+
+@dataclass(slots=True, eq=False)
 class Work:
     """One scheduled callback. An interval's runs all share one."""
 
@@ -33,6 +42,9 @@ class Work:
     is_plumbing: bool = False  # a library's own, shown only if it leads to the user's code
     note: str = ""  # what a microtask does that has no callback of the user's
     arguments: str | None = None  # as text; empty while that may yet be learnt
+    task: TaskFacts | None = None  # that it starts or resumes
+    is_pause: bool = False  # its task asked for it, at an `await`
+    is_function: bool = True  # false if its name is that of no function which it calls
 
     @property
     def label(self) -> str:
@@ -47,6 +59,13 @@ class Work:
         return "the script" if self.name.endswith((".py", "<stdin>")) else code(self.label)
 
 
+class Handler(NamedTuple):
+    """What a `then` turns out to run, once its promise has settled."""
+
+    name: str | None  # None if it has no handler for this outcome
+    arguments: str = ""
+
+
 class Spot(NamedTuple):
     """A callback's place in the scheduler."""
 
@@ -55,6 +74,7 @@ class Spot(NamedTuple):
     delay: float | None = None
     outcome: str = ""  # of the promise that a microtask reacts to
     promise: str = ""  # its label, if the user's code has seen it
+    handler: Handler | None = None
 
 
 class Busy(NamedTuple):
@@ -84,6 +104,7 @@ EventKind: TypeAlias = Literal[
     "print",  # the stream and the text
     "promise",  # a PromiseFacts, as for the next
     "settle",
+    "mark",  # the name, the start and the end
     "stop",
 ]
 
@@ -101,4 +122,4 @@ class Event:
         """Whether a replay is likely to make a step of this."""
         if self.kind in ("call", "return"):
             return len(self.stack) > 1
-        return self.kind == "print" or not (self.work is None or self.work.is_plumbing)
+        return self.kind in ("print", "mark") or not (self.work is None or self.work.is_plumbing)

@@ -14,6 +14,8 @@ from jsloop.teach.trace.record.journal import ASYNCIO_APIS, Stack, Work
 from jsloop.teach.trace.record.sources import Call, Sources
 from jsloop.teach.trace.wording import shortened
 
+LONGEST_MESSAGE = 300
+LONGEST_ARGUMENTS = 80
 _SCALARS = (type(None), bool, int, float, complex, str, bytes)
 
 
@@ -23,7 +25,7 @@ class _Summary(reprlib.Repr):
         if issubclass(kind, BaseException):
             args = vars(BaseException)["args"].__get__(value)  # a subclass may have its own `args`
             if args and type(args[0]) is str:  # a message, which has to stay readable
-                return f"{kind.__name__}({shortened(args[0], 70)!r})"
+                return f"{kind.__name__}({shortened(args[0], LONGEST_MESSAGE)!r})"
             return f"{kind.__name__}({', '.join(self.repr1(each, 1) for each in args[:1])})"
         return super().repr1(value, level) if _is_plain(value) else f"<{kind.__name__}>"
 
@@ -35,7 +37,9 @@ def _is_plain(value: Any) -> bool:
     return value.bit_length() <= 1000 if kind is int else kind in (*_SCALARS, list, tuple)
 
 
-summary = _Summary().repr
+_summary = _Summary()
+_summary.maxstring = LONGEST_ARGUMENTS
+summary = _summary.repr
 
 
 def describe(job: Job, callback: Any, call: Call | None, sources: Sources) -> Work:
@@ -44,9 +48,8 @@ def describe(job: Job, callback: Any, call: Call | None, sources: Sources) -> Wo
     if api == DELAYED_TASK:
         return Work(api, api, is_plumbing=True)
     if stepped_task(callback) is not None:
-        frame = _paused_frame(job.task, sources)
-        paused = sources.name(frame.f_code) if frame else "asyncio task"
-        return Work("await" if api == "await" else "task", paused, is_plumbing=frame is None)
+        is_plumbing = not paused_frames(job.task, sources)
+        return Work("await" if api == "await" else "task", "", None, is_plumbing, is_function=False)
     name = _users_name(callback, sources)
     via = None if name or not call else api_name(call.library) if call.library else job.api
     if via is None and api == "call_later" and _is_a_bare_sleep(job.task):
@@ -55,10 +58,10 @@ def describe(job: Job, callback: Any, call: Call | None, sources: Sources) -> Wo
         # A library's function schedules something of its own, as `sleep` does a timer.
         is_wait = api == "call_later" and via.startswith("asyncio.")
         is_plumbing = api in ASYNCIO_APIS and not is_wait
-        return Work(api, via, is_plumbing=is_plumbing)
+        return Work(api, via, is_plumbing=is_plumbing, is_function=False)
     is_plumbing = not (name or via or api in ("then", "thenable"))
     name = "yield_" if api == "yield_" else name or callback_name(callback, sources)
-    work = Work(api, name, is_plumbing=is_plumbing)
+    work = Work(api, name, is_plumbing=is_plumbing, is_function=api != "yield_")
     if not name.startswith("lambda") and not api.startswith("fs."):
         work.arguments = ""
         if isinstance(callback, functools.partial):
@@ -69,7 +72,11 @@ def describe(job: Job, callback: Any, call: Call | None, sources: Sources) -> Wo
 def add_arguments(work: Work, args: tuple[Any, ...]) -> None:
     """Arguments tell apart callbacks that share a function, such as `print`."""
     if args and work.arguments == "":
-        work.arguments = shortened(", ".join(map(summary, args[:4])), 30)
+        work.arguments = arguments_text(args)
+
+
+def arguments_text(args: tuple[Any, ...]) -> str:
+    return shortened(", ".join(map(summary, args[:4])), LONGEST_ARGUMENTS)
 
 
 def callback_name(callback: object, sources: Sources) -> str:
@@ -77,12 +84,12 @@ def callback_name(callback: object, sources: Sources) -> str:
 
 
 def pausing_stack(job: Job, sources: Sources) -> Stack:
-    """If a task is asking to be woken, the frame that it has just paused in."""
+    """If a task is asking to be woken, the frames that it has just paused in."""
     if stepped_task(job.callback) is None or job.task is not asyncio.current_task(
         job.task.get_loop()
     ):
         return ()
-    return sources.stack(_paused_frame(job.task, sources))
+    return sources.places(paused_frames(job.task, sources))
 
 
 def api_name(frame: FrameType) -> str:
@@ -100,15 +107,15 @@ def _is_a_bare_sleep(task: asyncio.Task[Any] | None) -> bool:
     return getattr(task and task.get_coro(), "cr_code", None) is asyncio.sleep.__code__
 
 
-def _paused_frame(task: Any, sources: Sources) -> FrameType | None:
-    """The user's innermost frame in a task that is not running."""
-    found = None
+def paused_frames(task: Any, sources: Sources) -> list[FrameType]:
+    """The user's frames in a task that is not running, outermost first."""
+    frames = []
     coroutine: Any = task.get_coro()
     while (frame := getattr(coroutine, "cr_frame", None)) is not None:
         if sources.is_users(frame):
-            found = frame
+            frames.append(frame)
         coroutine = getattr(coroutine, "cr_await", None)
-    return found
+    return frames
 
 
 def _users_name(callback: object, sources: Sources) -> str | None:

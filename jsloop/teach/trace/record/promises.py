@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from jsloop.kernel import BasePromise, Finally, Job, Reaction, Then, outcome_of, unwrap
-from jsloop.teach.trace.record.journal import PromiseFacts, Work
-from jsloop.teach.trace.record.naming import add_arguments, api_name, callback_name, summary
+from jsloop.kernel import BasePromise, Finally, Job, Reaction, Then, outcome_of
+from jsloop.teach.trace.record.journal import Handler, PromiseFacts, Stack, Work
+from jsloop.teach.trace.record.naming import api_name, arguments_text, callback_name, summary
 from jsloop.teach.trace.record.sources import Call, Sources
 
 _OUTSIDE = ("jsloop.platform.fetch", "jsloop.workers")
@@ -37,6 +38,9 @@ class Promises:
         # end of the chain that it builds on that.
         self._maker: FrameType | None = None
         self._handed_out: BasePromise | None = None
+        self._made_at: WeakKeyDictionary[BasePromise, Stack] = WeakKeyDictionary()
+        # By a reason's id and text, since holding on to it would keep its frames alive.
+        self._rejected_at: dict[tuple[int, str], Stack] = {}
 
     def add(self, promise: BasePromise, api: str, call: Call | None) -> PromiseFacts | None:
         """Take note of a new promise, if it is one that the user's code gets."""
@@ -48,6 +52,7 @@ class Promises:
         self._maker, self._handed_out = call.library, promise
         name = api if call.library is None else api_name(call.library)
         label = self._labels[promise] = self._sources.call_text(call.caller) or f"{name}(…)"
+        self._made_at[promise] = self._sources.stack(call.caller)
         facts = self._pending[promise] = PromiseFacts(label, module.startswith(_OUTSIDE))
         return facts
 
@@ -73,10 +78,21 @@ class Promises:
         return self._labels.get(promise, "")
 
     def settle(self, promise: BasePromise) -> PromiseFacts | None:
+        state, value = outcome_of(promise)
+        if state == "rejected":
+            key = id(value), summary(value)
+            self._rejected_at[key] = (
+                self._sources.stack(sys._getframe())
+                or self._rejected_at.get(key)  # it is only being passed on
+                or self._made_at.get(promise, ())
+            )
         if facts := self._pending.pop(promise, None):
-            facts.state, value = outcome_of(promise)
-            facts.value = summary(value)
+            facts.state, facts.value = state, summary(value)
         return facts
+
+    def origin_of(self, reason: object) -> Stack:
+        """Where a promise was rejected with this, or else where that promise was made."""
+        return self._rejected_at.get((id(reason), summary(reason)), ())
 
 
 def _handlers_of(reaction: Then | Finally) -> list[Any]:
@@ -88,26 +104,24 @@ def first_handler(job: Job) -> Any:
     return next(iter(_handlers_of(job)), None) if isinstance(job, Then) else job.callback
 
 
-def name_handler(work: Work, reaction: Then, sources: Sources) -> None:
+def chosen_handler(reaction: Reaction, sources: Sources) -> Handler | None:
     """`then` has two handlers, and only now is it known which of them will run, if any."""
-    state, value = outcome_of(reaction.source)
+    if not isinstance(reaction, Then):
+        return None
     handler = reaction.handler()
     if handler is None:
-        outcome = "value" if state == "fulfilled" else "rejection"
-        work.note = f"`{work.name}` is not called for a {outcome}, so the {outcome} passes on"
-    elif unwrap(first_handler(reaction)) is not unwrap(handler):
-        work.name = callback_name(handler, sources)
+        return Handler(None)
     if handler is print:
-        add_arguments(work, (value,))
+        return Handler("print", arguments_text((outcome_of(reaction.source)[1],)))
+    return None if handler is first_handler(reaction) else Handler(callback_name(handler, sources))
 
 
 def describe_own(job: Job) -> Work:
     """A job of jsloop's own."""
     if job.api in _OWN_REACTIONS:
         name, note = _OWN_REACTIONS[job.api]
-        return Work("reaction", name, note=note)
+        return Work("reaction", name, note=note, is_function=False)
     if job.api.startswith("Promise."):
-        return Work(
-            "reaction", job.api, note=f"`{job.api}` takes in the outcome of one of its inputs"
-        )
+        note = f"`{job.api}` takes in the outcome of one of its inputs"
+        return Work("reaction", job.api, note=note, is_function=False)
     return Work(job.api, job.api, is_plumbing=True)

@@ -15,6 +15,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import FrameType
 from typing import Any
 
+from jsloop.host import stepped_task
 from jsloop.kernel import (
     DELAYED_TASK,
     MILLISECOND,
@@ -23,7 +24,6 @@ from jsloop.kernel import (
     Job,
     Reaction,
     Scheduler,
-    Then,
     Timeout,
     outcome_of,
 )
@@ -42,6 +42,7 @@ from jsloop.teach.trace.record.journal import (
 from jsloop.teach.trace.record.output import watching_output
 from jsloop.teach.trace.record.sources import Call, Sources
 from jsloop.teach.trace.record.stopwatch import Stopwatch, StopwatchClock
+from jsloop.teach.trace.record.tasks import Tasks
 
 COST_OF_A_SILENT_EVENT = 0.1  # in steps: they take memory too, so they count towards the limit
 
@@ -57,6 +58,8 @@ _NEVER_QUEUED = ("add_reader", "add_writer", "add_signal_handler", DELAYED_TASK)
 
 
 class Recorder(Hooks):
+    """At a limit it ends the program, if it was given one. Otherwise it only stops recording."""
+
     scheduler: Scheduler
 
     def __init__(self, max_steps: int, max_block: float, echo: bool) -> None:
@@ -65,6 +68,7 @@ class Recorder(Hooks):
         self.max_steps, self.max_block = max_steps, max_block
         self.events: list[Event] = []
         self.sources = Sources()
+        self.promises = promises.Promises(self.sources)
         self.stopwatch = Stopwatch()
         self.program: Program | None = None
         self.limit_reached = ""  # "steps" or "block"
@@ -73,21 +77,23 @@ class Recorder(Hooks):
         self._tries_to_stop = (not skip for gap in itertools.count(1) for skip in range(gap))
         self._echo = echo
         self._calls = CallTracer(self, self.sources, self.stopwatch, max_block)
-        self._promises = promises.Promises(self.sources)
+        self._tasks = Tasks(self.sources)
         self._from_threads: deque[Event] = deque()
         self._works: dict[Job, Work] = {}  # until they have run, or for good if they may again
         self._queued: set[Work] = set()
         self._newest: Event | None = None  # a "schedule" whose queue is yet to be seen
+        self._writing: Event | None = None  # a "print" that may have more pieces
         self._intervals: list[Timeout] = []  # that have run, and may be set again
         self._running: Work | None = None
         self._unannounced: FrameType | None = None
         self._turn = self._time_zero = 0
-        self._is_dropping = self._needs_main = False
+        self._has_loop = self._is_dropping = self._needs_main = False
 
     @contextmanager
-    def recording(self) -> Iterator[None]:
+    def recording(self, outermost: FrameType) -> Iterator[None]:
+        """Record a block of code in the frame `outermost`, which is itself on no stack."""
         self._thread = threading.get_ident()
-        self.sources.outermost = sys._getframe(2)
+        self.sources.outermost = outermost
         with watching_output(self._on_print, self._unseen, self._echo):
             gc.callbacks.append(self._on_collection)
             self._calls.start()
@@ -112,17 +118,20 @@ class Recorder(Hooks):
                 if self._running is not None and self._running.api == "main":
                     self._running.api = "script"
             self._end()
-            self.program, self.scheduler = program, program.scheduler
-            scheduler = program.scheduler
-            if not scheduler.is_virtual:
-                scheduler.use_clock(StopwatchClock(self.stopwatch))
-            self._time_zero = scheduler.time_origin - (self.events[-1].time if self.events else 0)
-            self._is_dropping, self._needs_main, self._turn = False, True, 0
-            self._works.clear()
-            scheduler.hooks, scheduler.notes_origins = self, True
+            self.program, self._needs_main = program, True
+            if not program.scheduler.is_virtual:
+                program.scheduler.use_clock(StopwatchClock(self.stopwatch))
+            self.watch(program.scheduler, program.scheduler.time_origin)
+
+    def watch(self, scheduler: Scheduler, since: int) -> None:
+        self.scheduler, self._has_loop = scheduler, True
+        self._time_zero = since - (self.events[-1].time if self.events else 0)
+        self._is_dropping, self._turn = False, 0
+        self._works.clear()
+        scheduler.hooks, scheduler.notes_origins = self, True
 
     def now(self) -> int:
-        return self.scheduler.clock.now() - self._time_zero if self.program else 0
+        return self.scheduler.clock.now() - self._time_zero if self._has_loop else 0
 
     # What the scheduler tells.
 
@@ -133,16 +142,20 @@ class Recorder(Hooks):
             work = naming.describe(job, promises.first_handler(job), call, self.sources)
             naming.add_arguments(work, job.args)
             spot = Spot(_FIRST_QUEUE.get(work.api if job.api == "finally_" else job.api, "outside"))
-            if self._needs_main:
-                work, self._needs_main = Work("main", "main"), False
+            if stepped_task(job.callback) is not None:
+                work.task = self._tasks.facts_of(job.task)
+            if self._needs_main and work.task:
+                work, self._needs_main = Work("main", "main", task=work.task), False
+                self._tasks.facts_of(job.task).is_main = True
             elif not is_here:
                 self._from_threads.append(Event("move", 0, work, (), spot))
             elif job.api not in _NEVER_QUEUED:
                 if isinstance(job, Reaction):
-                    self._promises.note_link(job, call)
+                    self.promises.note_link(job, call)
                 self._catch_up()
-                stack = self._stack() + naming.pausing_stack(job, self.sources)
-                work.place = stack[-1] if stack else None
+                pausing = naming.pausing_stack(job, self.sources)
+                stack = self._stack() + pausing
+                work.place, work.is_pause = stack[-1] if stack else None, bool(pausing)
                 self._newest = self._log("schedule", work, stack, spot)
             self._works[job] = work
 
@@ -155,10 +168,12 @@ class Recorder(Hooks):
             self._queued.add(work)
             spot = Spot(queue)
             if isinstance(job, Reaction) and job.api != "follow":
-                if isinstance(job, Then):
-                    promises.name_handler(work, job, self.sources)
-                label = self._promises.label_of(job.source)
-                spot = Spot(queue, outcome=outcome_of(job.source)[0], promise=label)
+                spot = Spot(
+                    queue,
+                    outcome=outcome_of(job.source)[0],
+                    promise=self.promises.label_of(job.source),
+                    handler=promises.chosen_handler(job, self.sources),
+                )
             elif due is not None:
                 due -= self._time_zero
                 left = round(max(0, due - self.now()) / MILLISECOND, 1)
@@ -174,8 +189,11 @@ class Recorder(Hooks):
 
     def job_ended(self, job: Job) -> None:
         with self.stopwatch:
-            if self._works.get(job) is self._running:
+            work = self._works.get(job)
+            if work is self._running:
                 self._end()
+            if work and work.task:
+                self._tasks.facts_of(job.task)
             if isinstance(job, Timeout):
                 self._intervals += [job] * job.repeats
             elif job.api not in _NEVER_QUEUED:
@@ -190,14 +208,21 @@ class Recorder(Hooks):
 
     def promise_created(self, promise: BasePromise, api: str, task: object) -> None:
         with self.stopwatch:
-            if facts := self._promises.add(promise, api, self._call_under_way()):
+            if facts := self.promises.add(promise, api, self._call_under_way()):
                 self._calls.flush()
                 self._log("promise", None, self._stack(), facts)
 
     def promise_settled(self, promise: BasePromise, task: object) -> None:
         with self.stopwatch:
-            if facts := self._promises.settle(promise):
+            if facts := self.promises.settle(promise):
                 self._log("settle", None, (), facts)
+
+    def marked(self, name: str, start: int, end: int | None) -> None:
+        if threading.get_ident() == self._thread:
+            with self.stopwatch:
+                self._catch_up()
+                times = start - self._time_zero, None if end is None else end - self._time_zero
+                self._log("mark", self._running, self._stack(), (name, *times))
 
     def turn_started(self) -> None:
         self.turn_ended()
@@ -220,7 +245,7 @@ class Recorder(Hooks):
         work = self._works[job] = promises.describe_own(job)
         if isinstance(job, Reaction):
             work.place = next(reversed(self._stack()), None)
-            self._promises.note_link(job, self._call_under_way())
+            self.promises.note_link(job, self._call_under_way())
         return work
 
     def _note_unqueued(self, job: Job) -> Work:
@@ -250,15 +275,15 @@ class Recorder(Hooks):
 
     def on_entry(self, frame: FrameType) -> None:
         if self._running is None:
-            is_in_loop = self.program is not None and self.scheduler.loop.is_running()
+            is_in_loop = self._has_loop and self.scheduler.loop.is_running()
             self._start(
                 Work("outside" if is_in_loop else "script", self.sources.name(frame.f_code))
             )
             self._unannounced = frame
 
     def on_line(self) -> None:
-        self._newest = None
-        self._promises.end_call()
+        self._newest = self._writing = None
+        self.promises.end_call()
         # A program may catch everything, so try line after line until one is outside its `try`.
         if self.limit_reached and next(self._tries_to_stop):
             self._stop_if_capped()
@@ -277,13 +302,14 @@ class Recorder(Hooks):
         if threading.get_ident() != self._thread:
             self._from_threads.append(Event("print", 0, None, (), (stream, text)))
             return
-        stack, last = self._stack(), self.events[-1] if self.events else None
-        is_same = last and (last.kind, last.work, last.stack) == ("print", self._running, stack)
-        if last and is_same and last.detail[0] == stream and not last.detail[1].endswith("\n"):
+        if self.limit_reached and self.program is None:
+            return
+        last = self._writing if self.events and self.events[-1] is self._writing else None
+        if last and last.detail[0] == stream and not last.detail[1].endswith("\n"):
             last.detail = (stream, last.detail[1] + text)  # `print` writes in pieces
         else:
             self._catch_up(is_print=True)
-            self._log("print", self._running, stack, (stream, text))
+            self._writing = self._log("print", self._running, self._stack(), (stream, text))
 
     # Keeping the journal.
 
@@ -339,8 +365,12 @@ class Recorder(Hooks):
         return event
 
     def _stop_if_capped(self) -> None:
-        is_unwinding = self._is_dropping and not self.scheduler.loop.is_closed()
-        if self.limit_reached and not is_unwinding:
+        if not self.limit_reached:
+            return
+        if self.program is None:
+            self.scheduler.hooks = None
+            self._calls.stop()
+        elif not self._is_dropping or self.scheduler.loop.is_closed():  # not during its clean-up
             raise Capped
 
     def _on_collection(self, phase: str, _: object) -> None:

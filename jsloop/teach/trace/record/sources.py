@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import asyncio
 import dis
 import inspect
 import itertools
@@ -20,14 +21,17 @@ from jsloop.teach.trace.record.journal import Stack
 from jsloop.teach.trace.wording import shortened
 
 DEEPEST_STACK = 64
-LONGEST_NAME = 44
+LONGEST_NAME = 100
 COMPREHENSIONS = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"}  # on no shown stack
 
 _CLOCKS = {"time", "monotonic", "perf_counter", "process_time", "thread_time", "now", "utcnow"}
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _Node = ast.Lambda | ast.While | ast.For | _Comprehension
 _IMPORTS_SLEEP = re.compile(r"from time import .*\bsleep\b")
-_RUN = Program.run.__code__
+_RUNNERS = {
+    id(each.__code__)
+    for each in (Program.run, asyncio.Runner.run, asyncio.BaseEventLoop.run_forever)
+}
 # These have no frames when they are compiled, so their frames never count.
 _CORE = ("jsloop.kernel.", "jsloop.host.", "jsloop.platform.events", "jsloop.platform.priorities")
 
@@ -43,7 +47,7 @@ class Sources:
     def __init__(self) -> None:
         self.texts: dict[str, str] = {}
         self.outermost: FrameType | None = None  # whoever asked for the recording
-        self._verdicts: dict[str, bool] = {}
+        self.foreign: set[str] = set()  # the files that are known not to be the user's
         self._names: dict[int, str] = {}  # by id, as equal code may be in two files
         self._codes: list[CodeType] = []  # kept, so that their ids stay theirs
         self._lines: dict[str, list[str]] = {}
@@ -54,7 +58,7 @@ class Sources:
 
     def add(self, file: str, text: str | None = None) -> None:
         """Count a file as the user's, wherever it is."""
-        self._verdicts[file] = True
+        self.foreign.discard(file)
         linecache.checkcache(file)
         self.texts[file] = "".join(linecache.getlines(file)) if text is None else text
 
@@ -63,11 +67,11 @@ class Sources:
 
     def is_users_code(self, code: CodeType, namespace: dict[str, Any]) -> bool:
         file = code.co_filename
-        if file not in self._verdicts:
-            self._verdicts[file] = False
+        if file not in self.texts and file not in self.foreign:
+            self.foreign.add(file)
             if owner_of_code(code, namespace) == "user" and linecache.getlines(file):
                 self.add(file)
-        return self._verdicts[file]
+        return file in self.texts
 
     def call_under_way(self, frame: FrameType | None) -> Call | None:
         """The call through which the user's code got to a hook, given the hook's caller."""
@@ -82,20 +86,26 @@ class Sources:
 
     def is_boundary(self, frame: FrameType) -> bool:
         """Whether this frame runs the loop, so that what lies beyond is on no callback's stack."""
-        return frame.f_code is _RUN or frame is self.outermost
+        return id(frame.f_code) in _RUNNERS or frame is self.outermost
+
+    def frames(self, frame: FrameType | None) -> list[FrameType]:
+        """The user's frames from the loop in to this one."""
+        frames: list[FrameType] = []
+        while frame is not None and len(frames) < DEEPEST_STACK and not self.is_boundary(frame):
+            if self.is_users(frame):
+                frames.append(frame)
+            frame = frame.f_back
+        return frames[::-1]
 
     def stack(self, frame: FrameType | None) -> Stack:
-        """The user's frames from this one out to the loop."""
-        places: list[Place] = []
-        while frame is not None and not self.is_boundary(frame):
-            code = frame.f_code
-            if self.is_users(frame) and code.co_name not in COMPREHENSIONS:
-                line = frame.f_lineno or code.co_firstlineno
-                places.append(Place(code.co_filename, line, self.name(code)))
-                if len(places) == DEEPEST_STACK:
-                    break
-            frame = frame.f_back
-        stack = tuple(reversed(places))
+        return self.places(self.frames(frame))
+
+    def places(self, frames: list[FrameType]) -> Stack:
+        stack = tuple(
+            Place(code.co_filename, frame.f_lineno or code.co_firstlineno, self.name(code))
+            for frame in frames
+            if (code := frame.f_code).co_name not in COMPREHENSIONS
+        )
         return self._stacks.setdefault(stack, stack)
 
     def name(self, code: CodeType) -> str:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from time import perf_counter_ns, thread_time_ns
+from time import perf_counter_ns
 from typing import NamedTuple
 
 from jsloop.kernel import Clock
@@ -26,7 +26,7 @@ class Stopwatch:
         self._base = self._resumed = self._latest = self._usage_time = perf_counter_ns()
         self._usage = _usage()
         self.pauses = 0
-        self.crossings = 0  # times that the recorder was entered since the last pause
+        self.crossings: float = 0  # times that the recorder was entered since the last pause
         # While the program polls the wall clock, our time may lag it by no more than this.
         self.lag_limit: int | None = None
 
@@ -91,6 +91,7 @@ def _usage() -> _Usage | None:
     if sys.platform != "linux":  # the others do not count these by thread
         return None
     import resource
+    from time import thread_time_ns
 
     usage = resource.getrusage(resource.RUSAGE_THREAD)
     return _Usage(thread_time_ns(), usage.ru_nvcsw, usage.ru_nivcsw)

@@ -30,8 +30,16 @@ def _events(recording: Recording) -> Iterator[dict[str, Any]]:
 
     for step in recording.steps:
         if step.kind in ("print", "raise", "busy", "cancel", "exit"):
-            mark = {"ph": "i", "s": "t", "ts": times[step.index], "args": _details(step)}
+            details = _details(step) | (_ending(recording) if step.kind == "exit" else {})
+            mark = {"ph": "i", "s": "t", "ts": times[step.index], "args": details}
             yield {"name": step.sentence, "cat": step.kind, **mark}
+    for number, each in enumerate(recording.marks):
+        timing = {"cat": "user timing", "name": each.name, "ts": round(each.start * 1000, 3)}
+        if each.end is None:
+            yield {**timing, "ph": "i", "s": "t"}
+        else:
+            yield {**timing, "ph": "b", "id": number}
+            yield {**timing, "ph": "e", "id": number, "ts": round(each.end * 1000, 3)}
     last = len(times) - 1
     for number, stay in enumerate(recording.stays):
         span = {"cat": "queues", "name": stay.queue, "id": number}
@@ -50,6 +58,8 @@ def _slices(steps: list[Step], times: list[float]) -> Iterator[dict[str, Any]]:
     opened: list[tuple[str, Step]] = []
     for step in steps:
         names = [place.function for place in step.stack]
+        if names and step.task and step.task != names[0]:  # its function goes inside it
+            names.insert(0, step.task)
         if step.kind in ("start", "end", "exit"):
             kept = 0
         elif not opened or not names:
@@ -71,7 +81,13 @@ def _slices(steps: list[Step], times: list[float]) -> Iterator[dict[str, Any]]:
             opened += ((name, step) for name in names[kept:])
 
 
+def _ending(recording: Recording) -> dict[str, object]:
+    never_ran = [stay.callback for stay in recording.never_ran]
+    return {"error": recording.error_text, "never ran": never_ran}
+
+
 def _details(step: Step) -> dict[str, object]:
     details = {"step": step.index + 1, "why": step.sentence, "race": step.race, "phase": step.phase}
+    details["task"] = step.task
     details["source"] = str(step.place or "")
     return {key: value for key, value in details.items() if value}

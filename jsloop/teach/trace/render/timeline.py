@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from jsloop.teach.trace.steps import Printed, Step
-from jsloop.teach.trace.wording import printable
+from jsloop.kernel import Place
+from jsloop.teach.trace.steps import Step
+from jsloop.teach.trace.wording import as_seen, printable
 
 if TYPE_CHECKING:
     from jsloop.teach.trace.recording import Recording
@@ -69,34 +69,38 @@ def _rows(recording: Recording) -> Iterator[Row]:
     time = ", on virtual time" if recording.is_virtual else ""
     yield Row("Timeline", printable(f"{recording.title}, in the order of {engine}{time}"), "bold ")
 
-    output: dict[int, list[Printed]] = {}
-    for line in recording.printed:
-        output.setdefault(line.step.index, []).append(line)
+    output = {write.step: write.text for write in recording.writes}
     main_file = next(iter(recording.sources), "")
 
-    def where(step: Step) -> str:
-        if step.place is None:
+    def where(place: Place | None) -> str:
+        if place is None:
             return ""
-        if step.place.file == main_file:
-            return f"line {step.place.line}"
-        return printable(f"{os.path.basename(step.place.file)}:{step.place.line}"[-GUTTER:])
+        if place.file == main_file:
+            return f"line {place.line}"
+        return printable(recording.where(place)[-GUTTER:])
 
     def rows_of(step: Step) -> Iterator[Row]:
         if step.kind == "start":
             kind = step.queue[:-1] if step.queue in ("ticks", "microtasks") else step.phase
             yield Row("", "")
-            yield Row(_heading(step, kind), step.callback, f"bold {_COLOURS.get(kind, 'cyan')}")
+            style = f"bold {_COLOURS.get(kind, 'cyan')}"
+            yield Row(_heading(step, kind), printable(step.callback), style)
             yield Row("why", step.sentence, is_prose=True)
             if step.race:
                 yield Row("race", step.race, "red", is_prose=True)
         elif step.kind == "exit":
             yield Row("", "")
             yield Row(_heading(step, "exit"), step.sentence, "bold ", is_prose=True)
+            if recording.error_text and step.place:
+                yield Row(where(step.place), "The error comes from here.", "red")
+            for stay in recording.never_ran:
+                at = f", from {recording.where(stay.place)}" if stay.place else ""
+                yield Row("never ran", printable(stay.callback + at), "dim")
         elif step.kind == "print":
-            for line in output.get(step.index, ()):
-                yield Row(where(step), f"> {printable(line.text)}", "green")
+            for line in output[step.index].removesuffix("\n").split("\n"):
+                yield Row(where(step.place), f"> {printable(as_seen(line))}", "green")
         else:
-            label = "then" if step.kind == "wait" or not step.callback else where(step)
+            label = "then" if step.kind == "wait" or not step.callback else where(step.place)
             yield Row(label, step.sentence, "red" if step.kind == "raise" else "dim", is_prose=True)
 
     blocks: list[list[Step]] = [[]]
