@@ -15,6 +15,9 @@ from jsloop.program.script import Script
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("script", help="the Python file; what follows it goes to its sys.argv")
+    parser.add_argument(
+        "-m", dest="is_module", action="store_true", help="the script is a module, as for python -m"
+    )
     parser.add_argument("--mode", choices=["node", "browser"], help="whose order (default: node)")
     parser.add_argument(
         "--backend", choices=["uvloop", "asyncio"], help="the host loop (default: uvloop)"
@@ -22,10 +25,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--virtual-time", action="store_true", help="skip the waits, in the same order every time"
     )
+    parser.add_argument(
+        "--seed", type=whole_number, metavar="N", help="replay an order from `jsloop explore`"
+    )
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, 0 or more")
+    return int(text)
 
 
 def execute(options: argparse.Namespace) -> int:
-    script = Script(options.script)
+    script = Script(options.script, options.is_module)
     try:
         code = script.compile()
     except (SyntaxError, ValueError) as error:  # a null byte is a ValueError before Python 3.12
@@ -41,7 +53,8 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def clock_for(options: argparse.Namespace) -> Clock | None:
-    return jsloop.VirtualClock() if options.virtual_time else None
+    is_virtual = options.virtual_time or options.seed is not None
+    return jsloop.VirtualClock(seed=options.seed) if is_virtual else None
 
 
 def show_ending(error: BaseException, program: Program | None) -> int:

@@ -43,6 +43,9 @@ class Hooks:
     def marked(self, name: str, start: int, end: int | None) -> None:
         """A mark, or a measure if it has an `end`. Times are nanoseconds on the loop's clock."""
 
+    def held_up(self, kind: str, duration: int) -> None:
+        """A seeded clock has just let time pass: a "stall", or a "late wake-up"."""
+
     def turn_started(self) -> None:
         """The phases of the mode are about to run."""
 

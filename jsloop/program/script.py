@@ -8,7 +8,8 @@ import importlib.util
 import os
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -49,6 +50,15 @@ class Script:
         sys.argv = [str(self.module.__file__) if self._is_module else self.path, *args]
         if not sys.flags.safe_path:
             sys.path[0] = self._import_root
+
+    @contextmanager
+    def as_main(self, args: Sequence[str]) -> Iterator[None]:
+        main, argv, path = sys.modules["__main__"], sys.argv, sys.path.copy()
+        self.become_main(args)
+        try:
+            yield
+        finally:
+            sys.modules["__main__"], sys.argv, sys.path[:] = main, argv, path
 
     def start(self, code: CodeType) -> Any:
         """Run the top level. A script that awaits gives a coroutine instead."""

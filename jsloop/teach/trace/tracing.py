@@ -74,7 +74,7 @@ def trace_script(
     recorder.sources.add(compiled.co_filename, text)
     run = functools.partial(Launch(recorder.attach, mode, backend, clock).run, script, compiled)
     title = script.path if is_module else os.path.basename(compiled.co_filename)
-    with outside_any_loop(), _as_main(script, args):
+    with outside_any_loop(), script.as_main(args):
         return _record(recorder, title, run)
 
 
@@ -126,13 +126,3 @@ def _record(recorder: Recorder, title: str, run: Callable[[], Any]) -> Recording
             raise
         error = raised
     return assemble(recorder, title, result, error)
-
-
-@contextmanager
-def _as_main(script: Script, args: Sequence[str]) -> Iterator[None]:
-    main, argv, path = sys.modules["__main__"], sys.argv, sys.path.copy()
-    script.become_main(args)
-    try:
-        yield
-    finally:
-        sys.modules["__main__"], sys.argv, sys.path[:] = main, argv, path
