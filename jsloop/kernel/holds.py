@@ -33,6 +33,8 @@ class Hold:
         scheduler.holds[self] = None
         if in_flight:
             scheduler.in_flight[self] = None
+            if scheduler.hooks is not None:
+                scheduler.hooks.work_started(self)
 
     def land(self) -> None:
         """The real work is over, although its result may still be on its way."""
@@ -41,6 +43,8 @@ class Hold:
     def release(self, *_: object) -> None:
         self._scheduler.holds.pop(self, None)
         self.land()
+        if self._scheduler.hooks is not None:
+            self._scheduler.hooks.work_ended(self)
 
     def __enter__(self) -> None:
         pass

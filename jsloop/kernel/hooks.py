@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 from typing import Any
 
+from jsloop.kernel.holds import Hold
 from jsloop.kernel.jobs import Job
 from jsloop.kernel.promises import BasePromise
 
@@ -43,8 +44,14 @@ class Hooks:
     def marked(self, name: str, start: int, end: int | None) -> None:
         """A mark, or a measure if it has an `end`. Times are nanoseconds on the loop's clock."""
 
+    def work_started(self, hold: Hold) -> None:
+        """Real work that will end by itself has begun, such as a job in a thread."""
+
+    def work_ended(self, hold: Hold) -> None:
+        """The loop has its result. Holds that were not for real work end here too."""
+
     def held_up(self, kind: str, duration: int) -> None:
-        """A seeded clock has just let time pass: a "stall", or a "late wake-up"."""
+        """A seeded clock has just let time pass, or has moved a frame."""
 
     def turn_started(self) -> None:
         """The phases of the mode are about to run."""

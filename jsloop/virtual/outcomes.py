@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 import reprlib
 from collections.abc import Hashable
@@ -63,7 +64,7 @@ class Exploration:
         key = (_ADDRESS.sub("", run.output), _ADDRESS.sub("", error_text(run.error)))
         alike = self._found.setdefault(key, [])
         for position, known in enumerate(alike):
-            if same_results([known.result], [run.result]):
+            if _is_same(known.result, run.result):
                 run.count = known.count = known.count + 1
                 if run.disturbance < known.disturbance:
                     alike[position] = run
@@ -102,6 +103,18 @@ class Exploration:
 
 def error_text(error: BaseException | None) -> str:
     return "" if error is None else f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def _is_same(this: object, that: object) -> bool:
+    """A result that has no value to compare, such as a timer's handle, goes by its text."""
+    if same_results([this], [that]):
+        return True
+    if _ADDRESS.sub("", reprlib.repr(this)) != _ADDRESS.sub("", reprlib.repr(that)):
+        return False
+    try:
+        return not same_results([this], [copy.deepcopy(this)])
+    except Exception:
+        return True
 
 
 def _outputs(outcomes: list[Outcome]) -> list[str]:

@@ -7,7 +7,7 @@ every run, so those that depend on another thread or on the network do not count
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from jsloop.kernel import Job, Reaction, Scheduler, in_background, running
 from jsloop.virtual.errors import endless
@@ -43,14 +43,14 @@ class Pace:
         frames = scheduler.frames
         if frames.count or not (frames.requests and scheduler.tasks.count):
             return False
-        if scheduler.tasks.has_urgent() or not self._machine.moves_frame("early frame"):
+        if scheduler.tasks.has_urgent() or not self._moves_frame("early frame"):
             return False
         frames.start_grid_at(self._clock.now())
         return True
 
     def delays_frame(self) -> bool:
         """Whether a frame that is due lets the next task go first."""
-        return bool(self._scheduler.tasks.count) and self._machine.moves_frame("late frame")
+        return bool(self._scheduler.tasks.count) and self._moves_frame("late frame")
 
     def after(self, job: Job) -> None:
         if job.scheduler is None or job.api in _FROM_OUTSIDE:
@@ -65,3 +65,9 @@ class Pace:
             gap = self._clock.time_to_deadline()
             if gap < LONGEST_STALL:
                 self._clock.hold_up(self._machine.stall(gap))
+
+    def _moves_frame(self, kind: Literal["early frame", "late frame"]) -> bool:
+        is_moved = self._machine.moves_frame(kind)
+        if is_moved and self._scheduler.hooks is not None:
+            self._scheduler.hooks.held_up(kind, 0)
+        return is_moved

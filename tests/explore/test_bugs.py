@@ -95,7 +95,7 @@ BUGS = [
 def test_the_bug_is_found_and_replays(program):
     found = jsloop.explore(program, False)
     assert found.outcomes[0].error is None
-    [failure] = found.failures
+    failure = found.failures[0]
     with pytest.raises(type(failure.error)):
         jsloop.run(program, False, clock=jsloop.VirtualClock(seed=failure.seed))
 

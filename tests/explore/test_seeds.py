@@ -207,7 +207,7 @@ def test_a_manual_clock_stays_exact_and_only_results_change_places(run):
         log = []
         for name in "ab":
             Promise.resolve(asyncio.to_thread(str, name)).then(log.append)
-        set_timeout(log.append, 10, "timer")
+        set_timeout(log.append, 10, "timer").unref()
         await clock.tick(9)
         return "".join(log), jsloop.performance.now()
 

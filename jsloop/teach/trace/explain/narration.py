@@ -34,6 +34,12 @@ _QUEUES = {
     "user-blocking": "the user-blocking tasks",
     "background": "the background tasks",
 }
+_DISTURBANCES = {
+    "stall": "The machine stalls for {}, as a busy one can.",
+    "late wake-up": "The loop wakes {} late, as it can on a busy machine.",
+    "early frame": "The first frame comes at once, as it can on a page at rest.",
+    "late frame": "A frame is due, but this time the next task goes first.",
+}
 
 
 def scheduled(scene: Scene, entry: Entry) -> str:
@@ -175,6 +181,10 @@ def was_busy(scene: Scene, busy: Busy) -> str:
     waiting = scene.first_in(*CHECKPOINT, *RUNNABLE_TASKS, "timers", "frame")
     others = f"nothing else can run, not even {waiting}" if waiting else "nothing else can run"
     return f"This {busy.what} holds the thread for {duration(busy.duration)}, and {others}."
+
+
+def held_up(kind: str, length: int) -> str:
+    return _DISTURBANCES[kind].format(duration(length))
 
 
 def cancelled(entry: Entry) -> str:

@@ -1,82 +1,81 @@
-"""Orders that a real engine leaves to chance. A program must not rely on them."""
+"""Orders that a real engine leaves to chance, found by exploring the skeleton of a run."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator
+from jsloop.kernel import ModeName
+from jsloop.teach.trace.explain.scene import TIMER_APIS, noun_for
+from jsloop.teach.trace.explain.skeleton import REAL_WORK, Rehearsal, Request, Skeleton, Task
+from jsloop.teach.trace.record.journal import Event, Work
+from jsloop.virtual.exploring import explore
 
-from jsloop.kernel import MILLISECOND
-from jsloop.teach.trace.explain.scene import TIMER_APIS, Entry, Scene
-
-JITTER = 1.5 * MILLISECOND  # Node counts whole milliseconds, and a callback takes a little too
-FRAME = 17 * MILLISECOND
-RIVALS_TO_TRY = 20
-
-
-def race_for(scene: Scene, entry: Entry) -> str:
-    """A warning if a callback that is still waiting could have run before this one."""
-    engine = "Node" if scene.mode == "node" else "a browser"
-    for rival, reason in _rivals(scene, entry):
-        return f"In {engine} this is a race: {rival} may run first, {reason}."
-    return ""
+MOST_TASKS = 500  # from the start of a run
+MOST_RUNS = 100
+TASKS_IN_ALL_RUNS = 10_000
 
 
-def _rivals(scene: Scene, entry: Entry) -> Iterator[tuple[Entry, str]]:
-    def among(*queues: str) -> Iterator[Entry]:
-        return itertools.islice(scene.waiting_in(*queues), RIVALS_TO_TRY)
-
-    timers = [each for each in among("due", "timers") if _is_timer(each)]
-    if scene.mode == "node":
-        by_speed = "depending on whether the timer is due when the loop looks at its timers"
-        if entry.spot.queue == "check":
-            yield from ((t, by_speed) for t in timers if _could_overtake(scene, t))
-        elif _is_timer(entry) and not _was_surely_due(scene, entry):
-            yield from ((each, by_speed) for each in among("check") if each.set_in[1] != "timers")
-        if _is_timer(entry):
-            by_rounding = "as the two come due within a millisecond or so of each other"
-            yield from ((t, by_rounding) for t in timers if _are_close(entry, t))
-    else:
-        by_frame = "depending on when the next frame falls"
-        if entry.spot.queue == "frame":
-            yield from ((t, by_frame) for t in timers if _due(t) - entry.set_at < FRAME)
-        elif _is_timer(entry):
-            yield from ((f, by_frame) for f in among("frame") if _due(entry) - f.set_at < FRAME)
-
-    by_io = "depending on how long the I/O takes"
-    if _is_io(entry):
-        yield from ((each, by_io) for each in among("outside", "poll") if _is_io(each))
-        yield from ((t, by_io) for t in timers if _due(t) - scene.time < 5 * MILLISECOND)
-    elif _is_timer(entry):
-        yield from ((each, by_io) for each in among("outside") if _is_io(each))
-
-
-def _is_timer(entry: Entry) -> bool:
-    return entry.work.api in TIMER_APIS and entry.work.api != "call_later"
+def find_races(events: list[Event], shown: set[Work], mode: ModeName) -> dict[int, str]:
+    """A warning for each start that a later callback could have come before, by the event's id."""
+    skeleton = Skeleton(events, shown, MOST_TASKS)
+    tasks = skeleton.tasks
+    named = [task for task in tasks[1:] if _work_of(task) is not None]
+    if len(named) < 2:
+        return {}
+    runs = max(2, min(MOST_RUNS, TASKS_IN_ALL_RUNS // len(tasks)))
+    found = explore(lambda: Rehearsal(skeleton).order, runs=runs, mode=mode)
+    # Sets of tasks, as bits: those that come before each task in some order, and in every one.
+    sometimes, always = [0] * len(tasks), [-1] * len(tasks)
+    for outcome in found.outcomes:
+        before = 0
+        for number in outcome.result or ():
+            sometimes[number] |= before
+            always[number] &= before
+            before |= 1 << number
+    races, engine = {}, "Node" if mode == "node" else "a browser"
+    for position, task in enumerate(named):
+        rivals = sometimes[task.number] & ~always[task.number]
+        if task.start is not None and rivals >> task.number:
+            for rival in (each for each in named[position + 1 :] if rivals >> each.number & 1):
+                races[id(task.start)] = (
+                    f"In {engine} this is a race: {_name(rival)} may run first, "
+                    f"{_reason(task, rival)}."
+                )
+                break
+    return races
 
 
-def _is_io(entry: Entry) -> bool:
-    return entry.work.api.startswith("fs.") or entry.work.api == "promise"
+def _work_of(task: Task) -> Work | None:
+    """Its first callback that is shown, or one that the user asked for and that never ran."""
+    if task.start is not None:
+        return task.start.work
+    work = task.request.work
+    return work if work and work.place and not task.has_run else None
 
 
-def _due(timer: Entry) -> int:
-    return timer.set_at if timer.due is None else timer.due
+def _name(task: Task) -> str:
+    work = _work_of(task)
+    assert work is not None
+    if work.is_plumbing and task.start is None and work.place:
+        return f"the {noun_for(work, task.request.spot.queue)} from line {work.place.line}"
+    if work is task.request.work and not work.task:
+        return f"the {noun_for(work, task.request.spot.queue)} {work}"
+    return str(work)
 
 
-def _could_overtake(scene: Scene, timer: Entry) -> bool:
-    """Whether a timers phase has gone by that only just missed this timer."""
-    turn, phase = timer.set_in
-    # A turn ends with its timers phase, so what is set from there on misses that one.
-    phases_gone_by = scene.turn - turn - (phase in ("timers", "asyncio"))
-    return phases_gone_by > 0 and _due(timer) - scene.time <= JITTER
-
-
-def _was_surely_due(scene: Scene, timer: Entry) -> bool:
-    return scene.blocked - timer.blocked_before >= 0.9 * (_due(timer) - timer.set_at)
-
-
-def _are_close(timer: Entry, rival: Entry) -> bool:
-    """Equal delays share a list, and a timer set earlier with a shorter one is surely first."""
-    is_older = timer.number < rival.number
-    if timer.delay == rival.delay or (is_older and (timer.delay or 0) < (rival.delay or 0)):
-        return False
-    return abs(_due(rival) - _due(timer)) <= JITTER
+def _reason(task: Task, rival: Task) -> str:
+    """What the two have waited for, since the last task that led to both."""
+    requests: list[Request] = []
+    pair = [task, rival]
+    while pair[0] is not pair[1]:
+        later = max(pair, key=lambda each: each.number)
+        requests.append(later.request)
+        if later.request.asked_by is None:
+            return "depending on when it arrives from outside"
+        pair[pair.index(later)] = later.request.asked_by
+    queues = {request.spot.queue for request in requests}
+    if REAL_WORK in queues:
+        return "depending on how long the work outside the loop takes"
+    if "frame" in queues:
+        return "depending on when the next frame falls"
+    if any(each.spot.delay or (each.work and each.work.api in TIMER_APIS) for each in requests):
+        return "depending on whether a timer is due by then, as the machine may stall for a moment"
+    return "as the machine may stall for a moment"

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import heapq
 import itertools
+from dataclasses import replace
 
 from jsloop.kernel import MILLISECOND, Place
 from jsloop.teach.trace.explain import narration, why
-from jsloop.teach.trace.explain.races import race_for
+from jsloop.teach.trace.explain.races import find_races
 from jsloop.teach.trace.explain.scene import RUNNABLE_TASKS, Entry, Scene, noun_for, phase_for
 from jsloop.teach.trace.explain.selection import take_handler, worth_showing
 from jsloop.teach.trace.record.journal import (
@@ -41,10 +42,13 @@ class Replay:
         self._numbers = itertools.count()
         self._open_lines: dict[str, Printed] = {}
         self._shown = worth_showing(events)
+        self._races = find_races(events, self._shown, scene.mode)
         self._calling = {event.work for event in events if event.kind == "call"}
         for event in events:
             if event.kind == "stop":
                 scene.is_ending = True
+            elif event.kind in ("depart", "arrive"):
+                continue
             elif event.work is None or event.work in self._shown:
                 getattr(self, f"_on_{event.kind}")(event)
 
@@ -115,7 +119,7 @@ class Replay:
             scene.is_ending = False
         entry = self._leave(work) if work in scene.entries else None
         queue = entry.spot.queue if entry else ""
-        scene.turn, self._job = event.detail, entry.number if entry else -1
+        self._job = entry.number if entry else -1
         if scene.phase == "waiting":  # for a microtask that something outside has queued
             scene.phase = "poll" if scene.mode == "node" else "task"
         scene.phase = phase_for(work, queue, scene.mode) or scene.phase
@@ -124,7 +128,7 @@ class Replay:
         sentence = why.started(scene, work, entry)
         scene.running, scene.running_from, self._last_work = work, queue, work
         self._last_start = self.add("start", sentence, (), work.place)
-        self._last_start.race = race_for(scene, entry) if entry else ""
+        self._last_start.race = self._races.get(id(event), "")
         noun = noun_for(work, queue)
         scene.ran[noun] += 1
         scene.has_run.add(work)
@@ -173,9 +177,15 @@ class Replay:
     def _on_busy(self, event: Event) -> None:
         scene = self.scene
         scene.time = max(scene.time, event.time)
-        scene.blocked += event.detail.duration
         self.add("busy", narration.was_busy(scene, event.detail), event.stack)
         self._advance(event)
+
+    def _on_stall(self, event: Event) -> None:
+        kind, length = event.detail
+        if not self.scene.is_ending:
+            self._advance(replace(event, time=event.time - length))
+            self.scene.time = max(self.scene.time, event.time)
+            self.add("stall", narration.held_up(kind, length), event.stack)
 
     def _on_print(self, event: Event) -> None:
         self._advance(event)
@@ -278,8 +288,8 @@ class Replay:
             if work in scene.entries:
                 self._leave(work)
             entry = Entry(
-                work, spot, next(self._numbers), scene.time, (scene.turn, scene.phase),
-                scene.running_from, scene.blocked, scene.ran.total(), spot.due, spot.delay,
+                work, spot, next(self._numbers), scene.running_from, scene.ran.total(),
+                spot.due, spot.delay,
             )  # fmt: skip
         is_prompt = spot.queue == "timers" and spot.delay <= 1
         if spot.queue not in (*WAITING, "frame") or is_prompt:

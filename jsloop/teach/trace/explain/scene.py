@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jsloop.kernel import PRIORITIES
+from jsloop.kernel import PRIORITIES, ModeName
 from jsloop.teach.trace.record.journal import Spot, Work
 from jsloop.teach.trace.steps import Stay
 
@@ -31,10 +31,7 @@ class Entry:
     work: Work
     spot: Spot
     number: int  # in the order of scheduling
-    set_at: int
-    set_in: tuple[int, str]  # the turn and the phase
     set_by: str  # the queue of the callback that scheduled it
-    blocked_before: int
     runs_before: int
     due: int | None = None
     delay: float | None = None
@@ -47,12 +44,11 @@ class Entry:
 
 
 class Scene:
-    def __init__(self, mode: str, is_virtual: bool, is_excerpt: bool = False) -> None:
+    def __init__(self, mode: ModeName, is_virtual: bool, is_excerpt: bool = False) -> None:
         self.mode = mode
         self.is_virtual = is_virtual
         self.is_excerpt = is_excerpt  # of a loop that has a life before and after the recording
         self.time = 0
-        self.turn = 0
         self.phase = "script"
         self.queues: defaultdict[str, OrderedDict[Work, Entry]] = defaultdict(OrderedDict)
         self.entries: dict[Work, Entry] = {}
@@ -61,7 +57,6 @@ class Scene:
         self.ran: Counter[str] = Counter()  # by the noun for each kind of callback
         self.recent: deque[tuple[str, str]] = deque(maxlen=RECENT_RUNS)  # name and noun
         self.has_run: set[Work] = set()
-        self.blocked = 0  # nanoseconds of busy steps so far
         self.is_ending = False
 
     def count(self, *queues: str) -> int:

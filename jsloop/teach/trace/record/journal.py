@@ -95,7 +95,7 @@ EventKind: TypeAlias = Literal[
     "move",
     "rearm",
     "cancel",
-    "start",  # the number of the loop's turn
+    "start",
     "end",
     "call",  # whether this is a paused function going on
     "return",
@@ -105,6 +105,9 @@ EventKind: TypeAlias = Literal[
     "promise",  # a PromiseFacts, as for the next
     "settle",
     "mark",  # the name, the start and the end
+    "depart",  # the hold of a piece of real work, as for the next
+    "arrive",
+    "stall",  # what a seed has done, and for how long
     "stop",
 ]
 

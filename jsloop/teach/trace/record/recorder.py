@@ -20,6 +20,7 @@ from jsloop.kernel import (
     DELAYED_TASK,
     MILLISECOND,
     BasePromise,
+    Hold,
     Hooks,
     Job,
     Reaction,
@@ -86,7 +87,7 @@ class Recorder(Hooks):
         self._intervals: list[Timeout] = []  # that have run, and may be set again
         self._running: Work | None = None
         self._unannounced: FrameType | None = None
-        self._turn = self._time_zero = 0
+        self._time_zero = 0
         self._has_loop = self._is_dropping = self._needs_main = False
 
     @contextmanager
@@ -126,7 +127,7 @@ class Recorder(Hooks):
     def watch(self, scheduler: Scheduler, since: int) -> None:
         self.scheduler, self._has_loop = scheduler, True
         self._time_zero = since - (self.events[-1].time if self.events else 0)
-        self._is_dropping, self._turn = False, 0
+        self._is_dropping = False
         self._works.clear()
         scheduler.hooks, scheduler.notes_origins = self, True
 
@@ -224,9 +225,26 @@ class Recorder(Hooks):
                 times = start - self._time_zero, None if end is None else end - self._time_zero
                 self._log("mark", self._running, self._stack(), (name, *times))
 
+    def work_started(self, hold: Hold) -> None:
+        with self.stopwatch:
+            self._log("depart", None, (), id(hold))
+
+    def work_ended(self, hold: Hold) -> None:
+        with self.stopwatch:
+            self._log("arrive", None, (), id(hold))
+
+    def held_up(self, kind: str, duration: int) -> None:
+        with self.stopwatch:
+            # A timer that is being set counts from the end of the stall, so it is told after it.
+            is_setting = bool(self.events) and self.events[-1] is self._newest
+            unfinished = [self.events.pop()] if is_setting else []
+            self._log("stall", None, self._stack(), (kind, duration))
+            for event in unfinished:
+                event.time = self.now()
+                self.events.append(event)
+
     def turn_started(self) -> None:
         self.turn_ended()
-        self._turn += 1
 
     def turn_ended(self) -> None:
         with self.stopwatch:
@@ -317,7 +335,7 @@ class Recorder(Hooks):
         self._end()
         self._catch_up()
         self._running, self._newest = work, None
-        self._log("start", work, (), self._turn)
+        self._log("start", work)
 
     def _end(self) -> None:
         if self._running is not None:
