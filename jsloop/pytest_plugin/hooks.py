@@ -12,7 +12,7 @@ import pytest
 
 import jsloop
 from jsloop.host import scheduler_of
-from jsloop.pytest_plugin import seeds, wiring
+from jsloop.pytest_plugin import seeds, traces, wiring
 from jsloop.pytest_plugin.observer import LoopObserver
 
 LEFTOVERS = "jsloop timers left running"
@@ -28,6 +28,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("jsloop")
     group.addoption(
         "--jsloop-seed", type=int, metavar="N", help="run jsloop's tests under this seed alone"
+    )
+    group.addoption(
+        "--jsloop-trace", metavar="DIR", help="write the viewer's page for each test that fails"
     )
 
 
@@ -79,6 +82,7 @@ def pytest_runtest_makereport(
 ) -> Generator[None, Any, Any]:
     report = yield
     seeds.note_phase(item, call, report)
+    traces.note_phase(item, report)
     return report
 
 
@@ -107,8 +111,10 @@ def pytest_runtest_call(item: pytest.Function) -> Generator[None, Any, Any]:
     if not wiring.is_ours(item):
         return (yield)
     runner: Any = item.funcargs[wiring.runner_name(item)]
-    observer = item.stash[_observer] = scheduler_of(runner.get_loop()).service(LoopObserver)
-    return (yield from observer.watch_test(runner))
+    scheduler = scheduler_of(runner.get_loop())
+    observer = item.stash[_observer] = scheduler.service(LoopObserver)
+    with traces.recording(item, scheduler):
+        return (yield from observer.watch_test(runner))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -20,6 +20,7 @@ _search = pytest.StashKey["_Search"]()
 class _Search:
     seed: int
     runs: int = 1
+    is_quiet: bool = False
     has_failed: bool = False
     report: pytest.TestReport | None = None  # of the quiet run that failed
 
@@ -29,13 +30,19 @@ def seed_of(item: pytest.Item) -> int | None:
     return None if search is None else search.seed
 
 
+def is_searching(item: pytest.Item) -> bool:
+    return _search in item.stash and item.stash[_search].is_quiet
+
+
 def choose_seed(item: Any, runs: int) -> None:
     given = item.config.getoption("jsloop_seed")
     if given is not None or runs:
         search = item.stash[_search] = _Search(given or 0)
         while given is None and search.runs < runs:
             # With its own parent next, only the test's own fixtures are torn down.
+            search.is_quiet = True
             reports = runtestprotocol(item, log=False, nextitem=item.parent)
+            search.is_quiet = False
             _make_fresh(item)
             if search.has_failed or any(report.skipped for report in reports):
                 search.report = next((report for report in reports if report.failed), None)
@@ -50,13 +57,13 @@ def note_phase(item: pytest.Item, call: pytest.CallInfo[None], report: pytest.Te
         return
     if call.excinfo is not None and not call.excinfo.errisinstance(pytest.skip.Exception):
         search.has_failed = True
-        _add_advice(report, f"It fails under seed {search.seed}. Replay it:\n{_command(item)}")
+        add_advice(report, f"It fails under seed {search.seed}. Replay it:\n{_command(item)}")
     elif search.report is not None and search.report.when == call.when and not search.has_failed:
         report.outcome, report.longrepr = "failed", search.report.longrepr
-        _add_advice(report, "A second run under that seed passed, so something else varies too.")
+        add_advice(report, "A second run under that seed passed, so something else varies too.")
 
 
-def _add_advice(report: pytest.TestReport, text: str) -> None:
+def add_advice(report: pytest.TestReport, text: str) -> None:
     if hasattr(report.longrepr, "addsection"):
         report.longrepr.addsection("jsloop", text)  # type: ignore[union-attr]
 

@@ -76,3 +76,31 @@ def test_a_wrong_setting_fails_that_test_alone(project):
         pass
     """
     project(source).stdout.fnmatch_lines(["*explore is a number of runs, such as 100, not True*"])
+
+
+def test_a_page_is_written_for_each_failure_and_for_no_other_test(project, pytester):
+    others = """
+@pytest.mark.jsloop
+async def test_fine():
+    await jsloop.sleep(1)
+
+@pytest.mark.jsloop
+@pytest.mark.parametrize("text", ["../a b", "../a/b"])
+async def test_on_the_real_clock(text):
+    jsloop.set_timeout(int, 1, text)
+    await jsloop.sleep(50)
+"""
+    result = project(RACY + others, "--jsloop-trace", "my pages")
+    result.assert_outcomes(failed=3, passed=1)
+    pages = sorted((pytester.path / "my pages").iterdir())
+    assert len(pages) == 3 and all(
+        f"Its trace is in {page}" in result.stdout.str() for page in pages
+    )
+    assert "invalid literal" in pages[0].read_text("utf-8")
+    assert "test_racy" in pages[2].name and "this is a race" in pages[2].read_text("utf-8")
+
+
+def test_a_folder_that_cannot_be_written_leaves_the_failure_as_it_is(project):
+    result = project(RACY, "--jsloop-trace", "test_it.py")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*assert*'b', 'a'*", "Its trace cannot be written*"])

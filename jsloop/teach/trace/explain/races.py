@@ -48,7 +48,8 @@ def _work_of(task: Task) -> Work | None:
     if task.start is not None:
         return task.start.work
     work = task.request.work
-    return work if work and work.place and not task.has_run else None
+    is_users = work is not None and (work.place or not work.is_plumbing)
+    return work if is_users and not task.has_run else None
 
 
 def _name(task: Task) -> str:

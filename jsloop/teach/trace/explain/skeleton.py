@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jsloop.host import current, set_interval, set_timeout
-from jsloop.kernel import MILLISECOND, Job
+from jsloop.kernel import MILLISECOND, Hold, Job
 from jsloop.platform.priorities import scheduler as task_scheduler
 from jsloop.teach.trace.explain.scene import TASK_QUEUES, TIMER_APIS
 from jsloop.teach.trace.record.journal import CHECKPOINT, WAITING, Event, Spot, Work
@@ -170,7 +170,8 @@ class Rehearsal:
         scheduler, api = self._scheduler, request.work.api if request.work else ""
         queue, delay = request.spot.queue, request.spot.delay or 0
         if queue == REAL_WORK:
-            self._clock.when_quiet(callback)
+            hold = Hold(scheduler, REAL_WORK)
+            self._clock.when_quiet(lambda: (hold.release(), callback()))
             return None
         if queue == "asyncio":
             return scheduler.loop.call_soon(callback)
