@@ -30,16 +30,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     instead.add_argument(
         "--html", type=Path, metavar="DIR", help="write the course as a static site"
     )
+    instead.add_argument(
+        "--check",
+        action="store_true",
+        help="run each main.js on the installed engines, and compare its output with the Python's",
+    )
+    parser.add_argument(
+        "--pyodide",
+        type=Path,
+        metavar="FOLDER",
+        help="with --html: copy this Pyodide into the site, so that its playground works offline",
+    )
 
 
 def execute(options: argparse.Namespace) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # lessons are UTF-8; a pipe need not be
+    if options.pyodide is not None and options.html is None:
+        raise UsageError("--pyodide goes with --html DIR")
     try:
-        _learn(options, *_select(options.lesson, options.course))
+        return _learn(options, *_select(options.lesson, options.course))
     except LessonError as error:
         raise UsageError(str(error)) from None
-    return 0
 
 
 def _select(wanted: str | None, folder: Path | None) -> tuple[Course, Lesson | None]:
@@ -54,11 +66,16 @@ def _select(wanted: str | None, folder: Path | None) -> tuple[Course, Lesson | N
     return course, course.lessons[0] if len(course.lessons) == 1 else None
 
 
-def _learn(options: argparse.Namespace, course: Course, lesson: Lesson | None) -> None:
+def _learn(options: argparse.Namespace, course: Course, lesson: Lesson | None) -> int:
+    chosen = Course(course.title, [lesson]) if lesson else course
+    if options.check:
+        from jsloop.teach.course.check import check
+
+        return 0 if check(chosen) else 1
     if options.html is not None:
         from jsloop.teach.course.site import write_site
 
-        index = write_site(Course(course.title, [lesson]) if lesson else course, options.html)
+        index = write_site(chosen, options.html, options.pyodide)
         print(f"Wrote the course. Open {index}")
     elif options.list:
         Screen().contents(course)
@@ -68,3 +85,4 @@ def _learn(options: argparse.Namespace, course: Course, lesson: Lesson | None) -
         show(course, lesson)
     else:
         Screen().contents(course)
+    return 0

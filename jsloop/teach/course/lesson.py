@@ -63,6 +63,15 @@ class Lesson:
     def engine(self) -> str:
         return "Node" if self.settings.mode == "node" else "Browser"
 
+    def other_scripts(self) -> dict[str, str]:
+        """The code beside the main pair, scaffolding included, by file name."""
+        files = sorted([*self.folder.glob("[!.]*.py"), *self.folder.glob("[!.]*.js")])
+        return {
+            file.name: file.read_text("utf-8-sig", "replace")
+            for file in files
+            if file.stem != "main" and file.is_file()
+        }
+
 
 def read_lesson(folder: Path) -> Lesson:
     file = folder / TEXT_FILE

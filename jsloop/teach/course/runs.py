@@ -11,9 +11,12 @@ import os
 import sys
 from bisect import bisect
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
+from jsloop.teach.course.accidents import first_accident, logged_errors
 from jsloop.teach.course.lesson import Lesson, LessonError
 from jsloop.teach.trace import MAX_STEPS, trace_script
 from jsloop.teach.trace.recording import Recording, Step
@@ -39,6 +42,18 @@ class Run(NamedTuple):
     ending: str  # what cut the program short, if anything did
     errors: str  # what went to standard error
     replay: str  # every step: the timeline, or the viewer's page
+    is_cut_short: bool  # by the cap on its steps
+    has_errors: bool  # that nothing caught
+    accident: str  # the first of those that the lesson does not mean to show
+
+
+def run_lessons(lessons: list[Lesson], as_page: bool = False) -> list[Run]:
+    """For a teacher, who has to hear of every lesson that crashes by accident."""
+    with ThreadPoolExecutor(os.cpu_count(), "jsloop lessons") as threads:
+        runs = list(threads.map(partial(run_lesson, as_page=as_page), lessons))
+    if accidents := [run.accident for run in runs if run.accident]:
+        raise LessonError("\n".join(accidents))
+    return runs
 
 
 def run_lesson(lesson: Lesson, as_page: bool = False) -> Run:
@@ -78,20 +93,24 @@ def _record(lesson: Lesson, as_page: bool) -> Run:
     os.chdir(lesson.folder)
     sys.dont_write_bytecode = True
     settings = lesson.settings
-    recording = trace_script(
-        lesson.script.name,
-        mode=settings.mode,
-        clock=VirtualClock() if settings.virtual_time else None,
-        max_steps=STEPS_OF_AN_ENDLESS_LESSON if settings.endless else MAX_STEPS,
-        echo=False,
-    )
+    with logged_errors() as uncaught:
+        recording = trace_script(
+            lesson.script.name,
+            mode=settings.mode,
+            clock=VirtualClock() if settings.virtual_time else None,
+            max_steps=STEPS_OF_AN_ENDLESS_LESSON if settings.endless else MAX_STEPS,
+            echo=False,
+        )
+    if recording.ending == "failed" and recording.error is not None:
+        uncaught.append(recording.error)
     errors = "\n".join(each.text for each in recording.printed if each.stream == "stderr")
     last = recording.steps[-1]
     ending = "" if recording.ending == "finished" else last.sentence
     if recording.ending == "failed" and last.place:
         ending += f" It came from {_where(last)}."
     replay = recording.html(lesson.title) if as_page else recording.timeline()
-    return Run([*_lines(recording)], ending, errors, replay)
+    is_cut_short, accident = recording.ending == "capped", first_accident(lesson, uncaught)
+    return Run([*_lines(recording)], ending, errors, replay, is_cut_short, bool(uncaught), accident)
 
 
 def _lines(recording: Recording) -> Iterator[Line]:

@@ -1,13 +1,10 @@
-"""The course as a static site, which needs no server and no network."""
+"""The course as a static site, which needs no server. Only its playground may need the network."""
 
 from __future__ import annotations
 
-import os
-import shutil
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+import itertools
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import jinja2
 from markdown_it import MarkdownIt
@@ -15,47 +12,114 @@ from markupsafe import Markup
 
 from jsloop.teach.course.catalogue import Course
 from jsloop.teach.course.lesson import Lesson, LessonError
+from jsloop.teach.course.pictures import pictures_of, require_pictures
 from jsloop.teach.course.quiz import END, Quiz
-from jsloop.teach.course.runs import run_lesson
+from jsloop.teach.course.runs import STEPS_OF_AN_ENDLESS_LESSON, run_lessons
+from jsloop.teach.course.site_folder import SIGNATURE, SiteFolder
+from jsloop.teach.playground import bundle
 from jsloop.teach.trace.render.highlight import highlighted_lines
 
 FILES = Path(__file__).with_name("site_files")
 THEME = FILES.parent.parent / "trace" / "render" / "viewer" / "theme.css"
-ASSETS = (THEME, FILES / "site.css", FILES / "quiz.js")
-SIGNATURE = '<meta name="generator" content="jsloop learn">'
-PICTURES = {".avif", ".gif", ".jpeg", ".jpg", ".png", ".svg", ".webp"}
+ASSETS = (THEME, *FILES.glob("*.css"), *FILES.glob("*.js"))
+PLAYGROUND = "playground"
 
 
-def write_site(course: Course, folder: Path) -> Path:
+def write_site(course: Course, folder: Path, pyodide: Path | None = None) -> Path:
     """Write the site and return its first page. Nothing is written if a lesson is faulty."""
-    index = folder / "index.html"
+    if pyodide is not None and (fault := bundle.why_not_pyodide(pyodide)):
+        raise LessonError(fault)
     try:
-        is_ours = index.exists() and SIGNATURE.encode() in index.read_bytes()
-        if any(folder.glob("[!.]*")) and not is_ours:
-            raise LessonError(f"{folder} holds other files; choose a new or empty folder")
-        for name, page in _pages(course).items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(page, "utf-8")
-        for file in ASSETS:
-            shutil.copyfile(file, folder / file.name)
-        for lesson in course.lessons:
-            _copy_pictures(lesson, folder)
+        destination = SiteFolder(folder)
+        files = _Site(course, folder, pyodide).files()
+    except OSError as error:
+        raise LessonError(f"can't read {error.filename or folder}: {error.strerror}") from None
+    try:
+        destination.update(files)
     except OSError as error:
         raise LessonError(f"can't write {error.filename or folder}: {error.strerror}") from None
-    return index
+    return folder / "index.html"
 
 
-def _pages(course: Course) -> dict[str, str]:
-    templates = _templates()
-    with ThreadPoolExecutor(os.cpu_count(), "jsloop lessons") as threads:
-        runs = list(threads.map(partial(run_lesson, as_page=True), course.lessons))
-    pages = {"index.html": templates.get_template("index.html").render(course=course)}
-    for lesson, run in zip(course.lessons, runs, strict=True):
-        pages[f"{lesson.folder.name}/viewer.html"] = run.replay
-        pages[f"{lesson.folder.name}/index.html"] = templates.get_template("lesson.html").render(
-            course=course, lesson=lesson, run=run, quiz=Quiz(lesson, run.lines)
-        )
-    return pages
+class _Site:
+    def __init__(self, course: Course, folder: Path, pyodide: Path | None) -> None:
+        self._course = course
+        self._folder = folder
+        self._pyodide = pyodide
+        self._templates = _templates()
+        self._templates.globals["course"] = course
+        self._templates.filters["link"] = self._link
+
+    def files(self) -> dict[str, bytes]:
+        """Every file's content, by its path in the site."""
+        pictures = self._pictures()
+        return self._playground() | self._lessons() | pictures
+
+    def _lessons(self) -> dict[str, bytes]:
+        lessons = self._course.lessons
+        files = {file.name: file.read_bytes() for file in ASSETS}
+        files["index.html"] = self._page("index.html")
+        for lesson, run in zip(lessons, run_lessons(lessons, as_page=True), strict=True):
+            files[f"{self._place(lesson)}/viewer.html"] = run.replay.encode()
+            files[f"{self._place(lesson)}/index.html"] = self._page(
+                "lesson.html", lesson=lesson, run=run, quiz=Quiz(lesson, run.lines)
+            )
+        return files
+
+    def _pictures(self) -> dict[str, bytes]:
+        pictures = {
+            f"{self._place(lesson)}/{name}": file.read_bytes()
+            for lesson in self._course.lessons
+            for name, file in pictures_of(lesson, self._folder).items()
+        }
+        for lesson in self._course.lessons:
+            require_pictures(lesson, self._place(lesson), pictures)
+        return pictures
+
+    def _playground(self) -> dict[str, bytes]:
+        data = {
+            "lessons": [*map(self._example, self._course.lessons)],
+            "pyodide": {
+                "host": None if self._pyodide else bundle.PYODIDE_HOST,
+                "files": bundle.PYODIDE_FILES,
+            },
+            "stepsIfEndless": STEPS_OF_AN_ENDLESS_LESSON,
+        }
+        files = bundle.playground_files(self._pyodide)
+        files["index.html"] = self._page("playground.html", data=data)
+        return {f"{PLAYGROUND}/{name}": content for name, content in files.items()}
+
+    def _example(self, lesson: Lesson) -> dict[str, object]:
+        main, settings = lesson.listings[0], lesson.settings
+        return {
+            "name": lesson.folder.name,
+            "title": f"{self._course.number_of(lesson)}. {lesson.title}",
+            "link": f"../{self._link(lesson)}",
+            "program": {
+                "python": main.python,
+                "javascript": main.javascript,
+                "mode": settings.mode,
+                "virtualTime": settings.virtual_time,
+            },
+            "files": lesson.other_scripts(),
+            "clicks": settings.clicks,
+            "isEndless": settings.endless,
+        }
+
+    def _page(self, template: str, **values: object) -> bytes:
+        page = self._templates.get_template(template).render(values)
+        return page.encode(errors="backslashreplace")
+
+    def _place(self, lesson: Lesson) -> str:
+        """A lesson's folder in the site: its own name, unless that is the playground's."""
+        if lesson.folder.name.casefold() != PLAYGROUND:
+            return lesson.folder.name
+        taken = {each.folder.name.casefold() for each in self._course.lessons}
+        names = (f"{PLAYGROUND}-{number}" for number in itertools.count(1))
+        return next(name for name in names if name not in taken)
+
+    def _link(self, lesson: Lesson) -> str:
+        return f"{quote(self._place(lesson))}/index.html"
 
 
 def _templates() -> jinja2.Environment:
@@ -73,19 +137,8 @@ def _templates() -> jinja2.Environment:
         highlighted=lambda source, language: map(
             Markup, highlighted_lines(source.rstrip(), language)
         ),
-        link=_link,
+        in_playground=lambda lesson: (
+            f"{PLAYGROUND}/index.html#{urlencode({'lesson': lesson.folder.name})}"
+        ),
     )
     return templates
-
-
-def _link(lesson: Lesson) -> str:
-    return f"{quote(lesson.folder.name)}/index.html"
-
-
-def _copy_pictures(lesson: Lesson, site: Path) -> None:
-    for file in lesson.folder.rglob("*"):
-        # The site may itself be inside the lesson's folder.
-        if file.suffix.lower() in PICTURES and not file.resolve().is_relative_to(site.resolve()):
-            copy = site / file.relative_to(lesson.folder.parent)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)

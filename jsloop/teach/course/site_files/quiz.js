@@ -1,20 +1,9 @@
 // Collects a guess as a string of letters. The page holds every first mistake, ready explained.
 "use strict";
 
-const $ = (selector) => document.querySelector(selector);
 const { end, mistakes } = JSON.parse($("#quiz-data").textContent);
 const choices = new Map([...$("#choices").children].map((button) => [button.value, button]));
 let guess = "";
-
-function element(tag, ...content) {
-  const made = document.createElement(tag);
-  made.append(...content);
-  return made;
-}
-
-function sentence(text) {
-  return text.split("`").map((part, index) => (index % 2 ? element("code", part) : part));
-}
 
 function setGuess(letters) {
   guess = letters;
@@ -30,6 +19,13 @@ function firstMistake() {
   return mistakes[beginnings.find((each) => Object.hasOwn(mistakes, each))];
 }
 
+function openViewerAt(step) {
+  const address = step ? `viewer.html#step=${step}` : "viewer.html";
+  $("#full-size").href = address;
+  // A fresh frame, since steering the old one would fill the browser's history.
+  $("iframe").replaceWith(Object.assign($("iframe").cloneNode(), { src: address }));
+}
+
 function check() {
   const mistake = firstMistake();
   const [position, summary, reasons, step] = mistake ?? [guess.length, "", [], null];
@@ -43,12 +39,8 @@ function check() {
       element("p", element("b", `"${line}" ${verdict}. `), ...sentence(why)),
     ),
   );
-  if (step) {
-    // A fresh frame, since steering the old one would fill the browser's history.
-    const viewer = $("iframe").cloneNode();
-    viewer.src = `viewer.html#step=${step}`;
-    $("iframe").replaceWith(viewer);
-  }
+  openViewerAt(step);
+  noteProgress(mistake ? "tried" : "solved");
   $("#answer").open = true;
   $("#verdict").scrollIntoView({ block: "nearest" });
 }
@@ -58,11 +50,18 @@ $("#check").onclick = check;
 $("#undo").onclick = () => setGuess(guess.slice(0, -1));
 $("#clear").onclick = () => setGuess("");
 
+// Enter presses a button that Tab has reached. One that was clicked lets go, so that Enter checks.
+$("#quiz").addEventListener("click", ({ detail, target }) => detail && target.closest("button")?.blur());
+
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (choices.has(event.key)) choices.get(event.key).click();
-  else if (event.key === "Backspace") $("#undo").click();
-  else if (event.key === "Enter" && event.target === document.body) $("#check").click();
+  const typed = event.key === "Backspace" ? $("#undo") : choices.get(event.key.toLowerCase());
+  if (typed) {
+    document.activeElement.blur();
+    typed.click();
+  } else if (event.key === "Enter" && !event.target.closest("a, button, summary")) {
+    $("#check").click();
+  }
 });
 
 setGuess("");
