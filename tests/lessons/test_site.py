@@ -42,11 +42,11 @@ def guess(chromium, page, *lines):
 
 
 def test_every_lesson_has_a_quiz_and_a_viewer_and_every_link_works(site):
-    pages = sorted(site.glob("*/index.html"))
+    pages = sorted(site.glob("[0-9]*/index.html"))
     assert [page.parent.name for page in pages] == [e.folder.name for e in read_course().lessons]
-    for page in [site / "index.html", *pages]:
+    for page in [site / "index.html", site / "playground" / "index.html", *pages]:
         text = page.read_text("utf-8")
-        links = re.findall(r'(?:href|src)="(?!data:)([^"]+)"', text)
+        links = re.findall(r'(?:href|src)="(?!data:)([^"#]+)', text)
         assert [link for link in links if not (page.parent / unquote(link)).is_file()] == []
         assert page not in pages or ('id="quiz"' in text and "viewer.html" in links)
 
