@@ -44,6 +44,7 @@ SPINS_BEFORE_CREEP = 100_000
 CREEP_PER_READ = MILLISECOND // 10
 CREEP_PER_TURN = MILLISECOND // 100
 SPINS_BEFORE_STALL = 2_000_000
+READS_THAT_MAY_STALL = 8  # in a row, or a spin would use up all the chances that a seed has
 
 # Per context, so that many callbacks which read the time once each do not pass for a spin.
 _reads: ContextVar[tuple[int, int]] = ContextVar("jsloop.clock_reads", default=(-1, 0))
@@ -182,9 +183,9 @@ class VirtualClock(Clock):
         return self._scheduler is not None and not self._scheduler.loop.is_closed()
 
     def read(self) -> int:
-        if self._pace is not None:
-            self._pace.before_reading()
         at, count = _reads.get()
+        if self._pace is not None and (at != self._time or count < READS_THAT_MAY_STALL):
+            self._pace.before_reading()
         if at != self._time:
             count = 0
         elif count >= SPINS_BEFORE_CREEP:

@@ -1,6 +1,7 @@
 """The tracer's race marks agree with exploring the program itself."""
 
 import asyncio
+import runpy
 
 import pytest
 from differential.exploring import explored_orders
@@ -12,9 +13,10 @@ from jsloop import VirtualClock, set_timeout
 FAMILIES = "node-timers node-phases node-delays node-io browser-delays browser-rendering"
 
 
-def marks_of(program):
-    namespace, clock = {"__file__": __file__}, VirtualClock(seed=0)
-    exec(compile(program.py, __file__ + ".generated", "exec"), namespace)
+def marks_of(program, folder):
+    file, clock = folder / f"program{len([*folder.iterdir()])}.py", VirtualClock(seed=0)
+    file.write_text(program.py, "utf-8")
+    namespace = runpy.run_path(str(file))
 
     def main():
         namespace["main"](lambda number, value=None: print(number), clock.spin)
@@ -25,9 +27,9 @@ def marks_of(program):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES.split())
-def test_a_generated_program_has_a_mark_if_and_only_if_its_order_varies(family):
+def test_a_generated_program_has_a_mark_if_and_only_if_its_order_varies(family, tmp_path):
     for program in generate(family, 3, "races"):
-        assert bool(marks_of(program)) == (len(explored_orders(program)) > 1), program.py
+        assert bool(marks_of(program, tmp_path)) == (len(explored_orders(program)) > 1), program.py
 
 
 async def two_threads():

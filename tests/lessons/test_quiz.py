@@ -7,15 +7,20 @@ import pytest
 
 from jsloop.teach.course.lesson import Lesson, LessonError, Settings
 from jsloop.teach.course.quiz import Quiz, Reason
-from jsloop.teach.course.runs import Line
+from jsloop.teach.course.runs import Line, Order
 
 
-def quiz_on(*texts, name="sample", starts=range(1, 30), **settings):
+def order_of(texts):
     lines = [
-        Line(text, starts[step - 1], f"Why {step}.", f"line {step}", step)
+        Line(text, step, f"Why {step}.", {each: f"Not {each} at {step}." for each in texts[step:]})
         for step, text in enumerate(texts, 1)
     ]
-    return Quiz(Lesson(Path(name), "Sample", "", "", Settings(**settings), []), lines)
+    return Order(lines, 99, "")
+
+
+def quiz_on(*texts, name="sample", others=(), **settings):
+    orders = [*map(order_of, [texts, *others])]
+    return Quiz(Lesson(Path(name), "Sample", "", "", Settings(**settings), []), orders)
 
 
 def mistake_in(quiz, *texts):
@@ -28,21 +33,27 @@ def test_the_first_wrong_line_is_explained_beside_the_right_one():
     assert (mistake.position, mistake.step) == (1, 2)
     assert mistake.summary == 'Output line 2 is "then", not "timer".'
     assert mistake.reasons == [
-        Reason("then", "comes now", "Why 2. It reaches line 2."),
-        Reason("timer", "comes later", "Why 3."),
+        Reason("then", "comes now", "Why 2."),
+        Reason("timer", "comes later", "Not timer at 2."),
     ]
 
 
-def test_lines_of_one_callback_are_explained_by_their_place_in_it():
-    now, later = mistake_in(quiz_on("a", "b", "c", starts=[1, 1, 1]), "a", "c").reasons
-    assert now.why == "The running code goes on, uninterrupted, to line 2."
-    assert later.why == "The same code has yet to get to line 3."
+def test_in_a_race_either_line_may_come_and_each_has_its_own_recording():
+    quiz = quiz_on("x", "y", "end", others=[("y", "x", "end")])
+    mistake = mistake_in(quiz, "end")
+    assert mistake.summary == (
+        'Output line 1 is "x" or "y", not "end". It is a race, so either may come.'
+    )
+    assert [each.verdict for each in mistake.reasons] == [*["may come now"] * 2, "comes later"]
+    assert (mistake.order, mistake_in(quiz, "y", "end").order) == (0, 1)
+    assert "one of 2 right orders" in quiz.praise
 
 
 def test_a_line_that_is_never_printed_gets_its_authors_reason():
     mistake = mistake_in(quiz_on("end", never={"timer": "It starves."}), "end", "timer")
     assert mistake.summary == "There is no output line 2."
     assert mistake.reasons == [Reason("timer", "is never printed", "It starves.")]
+    assert mistake.step == 99
 
 
 def test_stopping_early_is_a_mistake():
@@ -53,11 +64,11 @@ def test_a_line_guessed_once_too_often_is_said_to_be_over():
     assert mistake_in(quiz_on("a", "b"), "a", "a").reasons[1].verdict == "does not come again"
 
 
-def test_exactly_the_real_order_and_its_race_are_right():
-    quiz = quiz_on("a", "x", "a", "y", race=["x", "y"], never={"n": "Never."})
+def test_exactly_the_explored_orders_are_right():
+    quiz = quiz_on("a", "x", "a", "y", race=["x", "y"], others=["yaxa"], never={"n": "Never."})
     guesses = (each for size in range(6) for each in itertools.product("axyn", repeat=size))
     right = {"".join(guess) for guess in guesses if mistake_in(quiz, *guess) is None}
-    assert right == {"axay", "ayax"}
+    assert right == {"axay", "yaxa"}
 
 
 def test_the_choices_never_come_in_the_order_of_the_answer():

@@ -25,7 +25,7 @@ HOW_TO_INSTALL = {
 def check(course: Course) -> bool:
     """Print a line for each lesson and engine, and return whether none differs."""
     quizzes = [
-        (lesson, run, Quiz(lesson, run.lines))
+        (lesson, run, Quiz(lesson, run.orders))
         for lesson, run in zip(course.lessons, run_lessons(course.lessons), strict=True)
     ]
     screen = Screen()

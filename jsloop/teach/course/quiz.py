@@ -13,10 +13,9 @@ from string import ascii_lowercase
 from typing import NamedTuple
 
 from jsloop.teach.course.lesson import TEXT_FILE, Lesson, LessonError
-from jsloop.teach.course.runs import Line
+from jsloop.teach.course.runs import MOST_LINES, MOST_ORDERS, Order
 
 END = "."  # follows a guess's last letter, so that stopping early is a mistake like any other
-MOST_LINES = len(ascii_lowercase)
 
 
 class Reason(NamedTuple):
@@ -29,20 +28,23 @@ class Mistake(NamedTuple):
     position: int  # how many lines were right before it
     summary: str
     reasons: list[Reason]
-    step: int | None  # where to open the viewer
+    order: int  # the viewer to open, by its order's number,
+    step: int  # and where
 
 
 class Quiz:
-    def __init__(self, lesson: Lesson, lines: list[Line]) -> None:
-        self._lines = lines
-        self._never, self._race = lesson.settings.never, lesson.settings.race
+    def __init__(self, lesson: Lesson, orders: list[Order]) -> None:
+        self._orders, self._never = orders, lesson.settings.never
+        self._printed = orders[0].texts
         self._check_settings(lesson)
         self.choices: dict[str, str] = {}  # empty if there is nothing to ask, or too much
         self.mistakes: dict[str, Mistake] = {}
-        if 1 < len(self._lines) + len(self._never) <= MOST_LINES:
+        self.praise = "Right, every line."
+        if len(orders) > 1:
+            self.praise += f" There is a race, so this is one of {len(orders)} right orders."
+        if 1 < len(self._printed) + len(self._never) <= MOST_LINES and len(orders) <= MOST_ORDERS:
             self.choices = dict(zip(ascii_lowercase, self._shuffled(lesson.name), strict=False))
-            for order in self._right_orders():
-                self.mistakes.update(self._mistakes_from(order))
+            self.mistakes = dict(self._mistakes())
 
     def parse(self, typed: str) -> str:
         """The letters of a typed guess, which may have spaces or commas between them."""
@@ -56,8 +58,8 @@ class Quiz:
         return next((self.mistakes[each] for each in beginnings if each in self.mistakes), None)
 
     def _check_settings(self, lesson: Lesson) -> None:
-        file, printed = lesson.folder / TEXT_FILE, [line.text for line in self._lines]
-        for text in self._race:
+        file, printed = lesson.folder / TEXT_FILE, self._printed
+        for text in lesson.settings.race:
             if (count := printed.count(text)) != 1:
                 raise LessonError(f"{file}: {text!r} is in a race, but is printed {count} times")
         for text in self._never:
@@ -66,51 +68,54 @@ class Quiz:
 
     def _shuffled(self, seed: str) -> list[str]:
         """The same in every run, so that a class can call out letters; and never the answer."""
-        printed = list(dict.fromkeys(line.text for line in self._lines))
+        printed = list(dict.fromkeys(self._printed))
         texts = sorted({*printed, *self._never})
         random.Random(seed).shuffle(texts)
         gives_it_away = [text for text in texts if text in printed] == printed
         return texts[::-1] if gives_it_away else texts
 
-    def _right_orders(self) -> Iterator[list[Line]]:
-        yield self._lines
-        if self._race:
-            first, second = (line for line in self._lines if line.text in self._race)
-            yield [{first: second, second: first}.get(line, line) for line in self._lines]
-
-    def _mistakes_from(self, order: list[Line]) -> Iterator[tuple[str, Mistake]]:
-        answers = [self._spell(each) for each in self._right_orders()]
-        for position in range(len(order) + 1):
-            for letter in (*self.choices, END):
-                guess = self._spell(order)[:position] + letter
-                if not any(answer.startswith(guess) for answer in answers):
-                    yield guess, self._explain(order, position, self.choices.get(letter))
-
-    def _spell(self, order: list[Line]) -> str:
+    def _mistakes(self) -> Iterator[tuple[str, Mistake]]:
         letters = {text: letter for letter, text in self.choices.items()}
-        return "".join(letters[line.text] for line in order) + END
+        # For each right beginning, the letters that may follow, each with an order that shows it.
+        forks: dict[str, dict[str, int]] = {}
+        for number, order in enumerate(self._orders):
+            answer = "".join(letters[text] for text in order.texts) + END
+            for position, letter in enumerate(answer):
+                forks.setdefault(answer[:position], {}).setdefault(letter, number)
+        for beginning, ways in forks.items():
+            for letter in (each for each in (*self.choices, END) if each not in ways):
+                mistake = self._explain([*ways.values()], len(beginning), self.choices.get(letter))
+                yield beginning + letter, mistake
 
-    def _explain(self, order: list[Line], position: int, guessed: str | None) -> Mistake:
-        reasons = [] if guessed is None else [self._why_not(guessed, order[position:])]
-        if position == len(order):
-            return Mistake(position, f"There is no output line {position + 1}.", reasons, None)
-        right = order[position]
-        if guessed is None:
-            summary = f'There is more: output line {position + 1} is "{right.text}".'
-        else:
-            summary = f'Output line {position + 1} is "{right.text}", not "{guessed}".'
-        if position and order[position - 1].start == right.start:
-            step, why = right.step, f"The running code goes on, uninterrupted, to {right.where}."
-        else:
-            step, why = right.start, f"{right.why} It reaches {right.where}."
-        return Mistake(position, summary, [Reason(right.text, "comes now", why), *reasons], step)
+    def _explain(self, numbers: list[int], position: int, guessed: str | None) -> Mistake:
+        """The orders with these numbers begin as the guess does, and go on in different ways."""
+        going_on = [number for number in numbers if position < len(self._orders[number].lines)]
+        rights = [self._orders[number].lines[position] for number in going_on]
+        number = (going_on or numbers)[0]
+        order = self._orders[number]
+        wrong = [] if guessed is None else [self._why_not(guessed, order, position)]
+        if not rights:
+            summary = f"There is no output line {position + 1}."
+            return Mistake(position, summary, wrong, number, order.last_step)
+        line = f"line {position + 1} is " + " or ".join(f'"{right.text}"' for right in rights)
+        summary = (
+            f"There is more: output {line}."
+            if guessed is None
+            else f'Output {line}, not "{guessed}".'
+        )
+        if len(rights) > 1:
+            summary += f" It is a race, so {'either' if len(rights) == 2 else 'any'} may come."
+        verdict = "may come now" if len(numbers) > 1 else "comes now"
+        reasons = [Reason(right.text, verdict, right.why) for right in rights]
+        return Mistake(position, summary, reasons + wrong, number, rights[0].step)
 
-    def _why_not(self, guessed: str, remaining: list[Line]) -> Reason:
-        if guessed in self._never:
-            return Reason(guessed, "is never printed", self._never[guessed])
-        line = next((each for each in remaining if each.text == guessed), None)
-        if line is None:
+    def _why_not(self, guessed: str, order: Order, position: int) -> Reason:
+        if guessed in order.texts[position:]:
+            return Reason(guessed, "comes later", order.lines[position].why_not[guessed])
+        if guessed in order.texts:
             return Reason(guessed, "does not come again", "It has already been printed.")
-        if line.start == remaining[0].start:
-            return Reason(guessed, "comes later", f"The same code has yet to get to {line.where}.")
-        return Reason(guessed, "comes later", line.why)
+        if any(guessed in each.texts for each in self._orders):
+            return Reason(
+                guessed, "does not come here", "Only another order of the race prints it."
+            )
+        return Reason(guessed, "is never printed", self._never[guessed])

@@ -6,45 +6,61 @@ working directory, and neither must affect the next.
 
 from __future__ import annotations
 
-import multiprocessing
+import itertools
 import os
 import sys
-from bisect import bisect
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from multiprocessing.connection import Connection
 from typing import NamedTuple
 
+from jsloop.program.fresh import AbruptEndError, call_afresh
 from jsloop.teach.course.accidents import first_accident, logged_errors
+from jsloop.teach.course.feedback import Feedback, where
 from jsloop.teach.course.lesson import Lesson, LessonError
-from jsloop.teach.trace import MAX_STEPS, trace_script
-from jsloop.teach.trace.recording import Recording, Step
+from jsloop.teach.course.orders import afresh, other_seeds
+from jsloop.teach.trace import MAX_STEPS, Recording, trace_script
+from jsloop.teach.trace.steps import Printed
 from jsloop.virtual import VirtualClock
 
 STEPS_OF_AN_ENDLESS_LESSON = 300
 LONGEST_RUN = 120  # seconds; a program that waits for ever takes no steps, so no cap would end it
-TIME_TO_EXIT = 1  # seconds, for a child that has sent its run
+MOST_LINES = 26  # of a quiz, which has a letter for each
+MOST_ORDERS = 24  # with more, there is little left to predict
 
 
 class Line(NamedTuple):
     """A printed line. Steps are numbered as in the viewer."""
 
     text: str
-    start: int  # the step at which the callback that printed it began
-    why: str  # why that callback ran then
-    where: str
-    step: int
+    step: int  # at which it is decided that this line comes next
+    why: str
+    why_not: dict[str, str]  # for each line that comes later
+
+
+class Order(NamedTuple):
+    lines: list[Line]
+    last_step: int
+    replay: str  # every step: the timeline, or the viewer's page
+
+    @property
+    def texts(self) -> list[str]:
+        return [line.text for line in self.lines]
 
 
 class Run(NamedTuple):
-    lines: list[Line]
+    orders: list[Order]  # the first is that of a plain run, as is all the rest
     ending: str  # what cut the program short, if anything did
     errors: str  # what went to standard error
-    replay: str  # every step: the timeline, or the viewer's page
     is_cut_short: bool  # by the cap on its steps
     has_errors: bool  # that nothing caught
     accident: str  # the first of those that the lesson does not mean to show
+
+    @property
+    def lines(self) -> list[Line]:
+        return self.orders[0].lines
+
+    def varies_at(self, position: int) -> bool:
+        return len({tuple(order.texts[position : position + 1]) for order in self.orders}) > 1
 
 
 def run_lessons(lessons: list[Lesson], as_page: bool = False) -> list[Run]:
@@ -57,74 +73,72 @@ def run_lessons(lessons: list[Lesson], as_page: bool = False) -> list[Run]:
 
 
 def run_lesson(lesson: Lesson, as_page: bool = False) -> Run:
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("spawn").Process(
-        target=_send_run, args=(sender, lesson, as_page)
-    )
-    with receiver:
-        with sender:
-            child.start()
-        try:
-            if not receiver.poll(LONGEST_RUN):
-                raise LessonError(
-                    f"{lesson.script} had not ended after {LONGEST_RUN} s; "
-                    "is a timer, a worker or a server left running?"
-                )
-            outcome: Run | LessonError = receiver.recv()
-            child.join(TIME_TO_EXIT)
-        except (EOFError, BrokenPipeError):
-            raise LessonError(f"{lesson.script} ended its process abruptly") from None
-        finally:
-            child.kill()
-            child.join()
+    try:
+        outcome = call_afresh(_run, lesson, as_page, timeout=LONGEST_RUN)
+    except TimeoutError:
+        raise LessonError(
+            f"{lesson.script} had not ended after {LONGEST_RUN} s; "
+            "is a timer, a worker or a server left running?"
+        ) from None
+    except AbruptEndError:
+        raise LessonError(f"{lesson.script} ended its process abruptly") from None
     if isinstance(outcome, LessonError):
         raise outcome
     return outcome
 
 
-def _send_run(sender: Connection, lesson: Lesson, as_page: bool) -> None:
-    try:
-        sender.send(_record(lesson, as_page))
-    except SyntaxError as error:
-        sender.send(LessonError(f"{lesson.script}: {error}"))
-
-
-def _record(lesson: Lesson, as_page: bool) -> Run:
+def _run(lesson: Lesson, as_page: bool) -> Run | LessonError:
     os.chdir(lesson.folder)
     sys.dont_write_bytecode = True
-    settings = lesson.settings
-    with logged_errors() as uncaught:
-        recording = trace_script(
-            lesson.script.name,
-            mode=settings.mode,
-            clock=VirtualClock() if settings.virtual_time else None,
-            max_steps=STEPS_OF_AN_ENDLESS_LESSON if settings.endless else MAX_STEPS,
-            echo=False,
-        )
+    try:
+        with logged_errors() as uncaught:
+            recording = _record(lesson, VirtualClock() if lesson.settings.virtual_time else None)
+    except SyntaxError as error:
+        return LessonError(f"{lesson.script}: {error}")
     if recording.ending == "failed" and recording.error is not None:
         uncaught.append(recording.error)
     errors = "\n".join(each.text for each in recording.printed if each.stream == "stderr")
     last = recording.steps[-1]
     ending = "" if recording.ending == "finished" else last.sentence
     if recording.ending == "failed" and last.place:
-        ending += f" It came from {_where(last)}."
-    replay = recording.html(lesson.title) if as_page else recording.timeline()
+        ending += f" It came from {where(last)}."
+    orders = [_order(each, lesson.title, as_page) for each in _each_order(lesson, recording)]
     is_cut_short, accident = recording.ending == "capped", first_accident(lesson, uncaught)
-    return Run([*_lines(recording)], ending, errors, replay, is_cut_short, bool(uncaught), accident)
+    return Run(orders, ending, errors, is_cut_short, bool(uncaught), accident)
 
 
-def _lines(recording: Recording) -> Iterator[Line]:
-    starts = [0, *(step.index for step in recording.steps if step.kind == "start")]
-    for line in recording.printed:
-        if line.stream == "stdout" and line.text.strip():
-            start = starts[bisect(starts, line.step.index) - 1]
-            yield Line(line.text, start + 1, line.why, _where(line.step), line.step.index + 1)
+def _record(lesson: Lesson, clock: VirtualClock | None) -> Recording:
+    with afresh():
+        return trace_script(
+            lesson.script.name,
+            mode=lesson.settings.mode,
+            clock=clock,
+            max_steps=STEPS_OF_AN_ENDLESS_LESSON if lesson.settings.endless else MAX_STEPS,
+            echo=False,
+        )
 
 
-def _where(step: Step) -> str:
-    """Such as "line 2 of main.py, in `inner`, called by `outer`"."""
-    if step.place is None:
-        return "no line of the program's own"
-    place = f"line {step.place.line} of {os.path.basename(step.place.file)}"
-    callers = [f"`{each.function}`" for each in step.stack[::-1] if each.function.isidentifier()]
-    return f"{place}, in {', called by '.join(callers[:3])}" if callers else place
+def _each_order(lesson: Lesson, first: Recording) -> list[Recording]:
+    printed = [line.text for line in _output(first)]
+    # A lesson in real time waits for real things in every run, so its author has to ask.
+    has_marks = lesson.settings.virtual_time and any(step.race for step in first.steps)
+    may_vary = lesson.settings.race or has_marks
+    if not may_vary or first.ending == "capped" or len(printed) > MOST_LINES:
+        return [first]
+    seeds = itertools.islice(other_seeds(lesson, printed), MOST_ORDERS)
+    return [first, *(_record(lesson, VirtualClock(seed=seed)) for seed in seeds)]
+
+
+def _output(recording: Recording) -> list[Printed]:
+    return [line for line in recording.printed if line.stream == "stdout" and line.text.strip()]
+
+
+def _order(recording: Recording, title: str, as_page: bool) -> Order:
+    feedback, printed, lines = Feedback(recording), _output(recording), []
+    for position, line in enumerate(printed):
+        now = feedback.moment_of(line, printed[position - 1] if position else None)
+        later = printed[:position:-1] if len(printed) <= MOST_LINES else []
+        why_not = {each.text: feedback.why_not(each, now) for each in later}  # the nearest wins
+        lines.append(Line(line.text, now.step.index + 1, feedback.why(line, now), why_not))
+    replay = recording.html(title) if as_page else recording.timeline()
+    return Order(lines, len(recording.steps), replay)

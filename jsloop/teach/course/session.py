@@ -14,9 +14,9 @@ from jsloop.teach.course.terminal import Screen
 def show(course: Course, lesson: Lesson) -> None:
     """The whole lesson, with no questions."""
     screen, run = Screen(), run_lesson(lesson)
-    Quiz(lesson, run.lines)  # so that an author hears of settings which contradict the run
+    Quiz(lesson, run.orders)  # so that an author hears of settings which contradict the run
     screen.lesson(course, lesson)
-    screen.output(lesson, run)
+    screen.output(run)
     screen.prose(lesson.explanation)
     screen.command_to_trace(lesson)
 
@@ -51,13 +51,13 @@ class Session:
         screen.say()
         screen.lesson(self._course, lesson)
         run = run_lesson(lesson)
-        quiz = Quiz(lesson, run.lines)
+        quiz = Quiz(lesson, run.orders)
         guess = self._ask(quiz) if quiz.choices else ""
-        screen.output(lesson, run)
+        screen.output(run)
         if guess:
             mistake = quiz.first_mistake(guess)
             self._results.append(mistake is None)
-            screen.verdict(mistake)
+            screen.verdict(quiz, mistake)
         screen.prose(lesson.explanation)
         return run
 
@@ -82,7 +82,7 @@ class Session:
                 case "l":
                     return self._choose()
                 case "t":
-                    self._screen.verbatim(run.replay)
+                    self._screen.verbatim(run.orders[0].replay)
                 case other:
                     if found := self._find(other):
                         return found

@@ -60,9 +60,11 @@ class _Site:
         files = {file.name: file.read_bytes() for file in ASSETS}
         files["index.html"] = self._page("index.html")
         for lesson, run in zip(lessons, run_lessons(lessons, as_page=True), strict=True):
-            files[f"{self._place(lesson)}/viewer.html"] = run.replay.encode()
+            for number, order in enumerate(run.orders):
+                name = f"viewer-{number + 1}.html" if number else "viewer.html"
+                files[f"{self._place(lesson)}/{name}"] = order.replay.encode()
             files[f"{self._place(lesson)}/index.html"] = self._page(
-                "lesson.html", lesson=lesson, run=run, quiz=Quiz(lesson, run.lines)
+                "lesson.html", lesson=lesson, run=run, quiz=Quiz(lesson, run.orders)
             )
         return files
 

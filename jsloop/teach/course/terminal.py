@@ -65,15 +65,13 @@ class Screen:
         self.say()
         self.say("Type the letters in order. A line may be printed twice, or not at all.", "dim")
 
-    def output(self, lesson: Lesson, run: Run) -> None:
+    def output(self, run: Run) -> None:
         self._heading("It prints" if run.lines else "It prints nothing")
         self._rows(
             [
                 _text(f"{number}", "dim"),
                 _text(line.text),
-                _text(
-                    "(a race: either order is right)" * (line.text in lesson.settings.race), "dim"
-                ),
+                _text("(a race: either order is right)" * run.varies_at(number - 1), "dim"),
             ]
             for number, line in enumerate(run.lines, 1)
         )
@@ -84,10 +82,10 @@ class Screen:
             self.say()
             self._print(_sentence(run.ending))
 
-    def verdict(self, mistake: Mistake | None) -> None:
+    def verdict(self, quiz: Quiz, mistake: Mistake | None) -> None:
         self.say()
         if mistake is None:
-            self.say("Right, every line.", "bold green")
+            self.say(quiz.praise, "bold green")
             return
         self.say(f"Not quite. {mistake.summary}", "bold red")
         for line, verdict, why in mistake.reasons:

@@ -1,7 +1,7 @@
 // Collects a guess as a string of letters. The page holds every first mistake, ready explained.
 "use strict";
 
-const { end, mistakes } = JSON.parse($("#quiz-data").textContent);
+const { end, praise, mistakes } = JSON.parse($("#quiz-data").textContent);
 const choices = new Map([...$("#choices").children].map((button) => [button.value, button]));
 let guess = "";
 
@@ -19,8 +19,9 @@ function firstMistake() {
   return mistakes[beginnings.find((each) => Object.hasOwn(mistakes, each))];
 }
 
-function openViewerAt(step) {
-  const address = step ? `viewer.html#step=${step}` : "viewer.html";
+// Each order of a race has a recording of its own.
+function openViewerAt(order, step) {
+  const address = `viewer${order ? `-${order + 1}` : ""}.html${step ? `#step=${step}` : ""}`;
   $("#full-size").href = address;
   // A fresh frame, since steering the old one would fill the browser's history.
   $("iframe").replaceWith(Object.assign($("iframe").cloneNode(), { src: address }));
@@ -28,18 +29,18 @@ function openViewerAt(step) {
 
 function check() {
   const mistake = firstMistake();
-  const [position, summary, reasons, step] = mistake ?? [guess.length, "", [], null];
+  const [position, summary, reasons, order, step] = mistake ?? [guess.length, "", [], 0, 0];
   [...$("#guess").children].forEach((line, index) => {
     line.className = index < position ? "right" : index === position ? "wrong" : "";
   });
   $("#verdict").className = mistake ? "wrong" : "right";
   $("#verdict").replaceChildren(
-    element("h3", mistake ? `Not quite. ${summary}` : "Right, every line."),
+    element("h3", mistake ? `Not quite. ${summary}` : praise),
     ...reasons.map(([line, verdict, why]) =>
       element("p", element("b", `"${line}" ${verdict}. `), ...sentence(why)),
     ),
   );
-  openViewerAt(step);
+  openViewerAt(order, step);
   noteProgress(mistake ? "tried" : "solved");
   $("#answer").open = true;
   $("#verdict").scrollIntoView({ block: "nearest" });

@@ -97,7 +97,7 @@ def moved(scene: Scene, entry: Entry, came_from: str) -> str:
     if came_from == "idle":
         return f"The loop was not idle in time, so {work} joins {joins}."
     if came_from in TASK_QUEUES:
-        return f"Its priority has changed, so {work} moves to {_queue_name(spot.queue)}."
+        return f"Its priority has changed, so {work} moves to {queue_name(spot.queue)}."
     if work.api == "call_soon_threadsafe":
         return f"Another thread adds {work} to {joins}."
     if work.api.endswith(" listener"):
@@ -207,7 +207,7 @@ def _reaction(entry: Entry) -> str:
     return f"a step that skips {code(entry.work.name.removeprefix(SKIP))}"
 
 
-def _queue_name(queue: str) -> str:
+def queue_name(queue: str) -> str:
     if queue.endswith(" yield"):
         return f"the front of the {queue.removesuffix(' yield')} tasks"
     return _QUEUES.get(queue, f"the {queue} queue")
@@ -215,7 +215,7 @@ def _queue_name(queue: str) -> str:
 
 def _joining(scene: Scene, queue: str) -> str:
     ahead = scene.count(queue) - 1
-    return _queue_name(queue) + (f", behind {counted(ahead, 'other')}" if ahead else "")
+    return queue_name(queue) + (f", behind {counted(ahead, 'other')}" if ahead else "")
 
 
 def _queued(scene: Scene, *queues: str) -> str:

@@ -171,7 +171,7 @@ class Rehearsal:
         queue, delay = request.spot.queue, request.spot.delay or 0
         if queue == REAL_WORK:
             hold = Hold(scheduler, REAL_WORK)
-            self._clock.when_quiet(lambda: (hold.release(), callback()))
+            self._clock.when_quiet(functools.partial(_arrive, hold, callback))
             return None
         if queue == "asyncio":
             return scheduler.loop.call_soon(callback)
@@ -193,3 +193,8 @@ class Rehearsal:
                 return job
         scheduler.post(job, next(each for each in scheduler.phases if each.name == queue))
         return job
+
+
+def _arrive(hold: Hold, callback: Callable[[], None]) -> None:
+    hold.release()
+    callback()
