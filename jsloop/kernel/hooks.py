@@ -51,7 +51,7 @@ class Hooks:
         """The loop has its result. Holds that were not for real work end here too."""
 
     def held_up(self, kind: str, duration: int) -> None:
-        """A seeded clock has just let time pass, or has moved a frame."""
+        """A seeded clock has just let time pass, moved a frame, or made new real work slow."""
 
     def turn_started(self) -> None:
         """The phases of the mode are about to run."""

@@ -168,7 +168,10 @@ class Results:
         return True
 
     def _duration(self) -> int:
-        return 0 if self._machine is None else self._machine.duration()
+        duration = 0 if self._machine is None else self._machine.duration()
+        if duration and self._scheduler.hooks is not None:
+            self._scheduler.hooks.held_up("slow work", duration)
+        return duration
 
     def _join(self, due: int, future: Future[Any], callback: Callback) -> Callable[[], object]:
         if not self.line:

@@ -37,6 +37,7 @@ _QUEUES = {
 _DISTURBANCES = {
     "stall": "The machine stalls for {}, as a busy one can.",
     "late wake-up": "The loop wakes {} late, as it can on a busy machine.",
+    "slow work": "Work starts outside the loop, and this time it will take {}.",
     "early frame": "The first frame comes at once, as it can on a page at rest.",
     "late frame": "A frame is due, but this time the next task goes first.",
 }

@@ -78,5 +78,5 @@ def _reason(task: Task, rival: Task) -> str:
     if "frame" in queues:
         return "depending on when the next frame falls"
     if any(each.spot.delay or (each.work and each.work.api in TIMER_APIS) for each in requests):
-        return "depending on whether a timer is due by then, as the machine may stall for a moment"
+        return "depending on whether a timer is due by then"
     return "as the machine may stall for a moment"

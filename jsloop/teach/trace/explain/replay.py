@@ -183,7 +183,8 @@ class Replay:
     def _on_stall(self, event: Event) -> None:
         kind, length = event.detail
         if not self.scene.is_ending:
-            self._advance(replace(event, time=event.time - length))
+            has_passed = 0 if kind == "slow work" else length
+            self._advance(replace(event, time=event.time - has_passed))
             self.scene.time = max(self.scene.time, event.time)
             self.add("stall", narration.held_up(kind, length), event.stack)
 
