@@ -6,6 +6,7 @@ from engines import Chromium, on_each_node
 import jsloop
 from differential import corpus
 from differential.drivers import ChromiumDriver, NodeDriver
+from differential.exploring import examine
 from differential.generator import FAMILIES, generate
 from differential.ours import order_of
 from differential.programs import Program
@@ -48,3 +49,14 @@ def test_a_mismatch_is_found_and_shrunk(node, monkeypatch):
     [verdict] = judge(driver, [program], [order_of(program)])
     assert verdict.outcome == "different"
     assert shrink(driver, verdict).program.statements == [["microtask", empty], ["tick", empty]]
+
+
+@on_each_node
+def test_exploring_finds_both_orders_that_node_gives_a_race_and_no_other(node):
+    empty = ["function", False, ["end"]]
+    race = Program("node", [["timeout", 0, empty, 0], ["immediate", 0, empty], ["log"]])
+    [finding] = examine(NodeDriver(node), [race])
+    assert len(finding.explored) == 2 and not finding.missed
+    # Node can only be held up, and never hurried, so a busy machine may not show the calm order.
+    [stalled] = (order for order, seed in finding.explored.items() if seed)
+    assert finding.sample[stalled]
