@@ -57,11 +57,11 @@ class Recording:
 
         return plain_timeline(self)
 
-    def html(self, title: str | None = None) -> str:
-        """The viewer, as one page that needs no network."""
+    def html(self, title: str | None = None, *, step: int = 1) -> str:
+        """The viewer, as one page that needs no network. It opens at `step`, counted from 1."""
         from jsloop.teach.trace.render.page import viewer_page
 
-        return viewer_page(self, title or self.title)
+        return viewer_page(self, title or self.title, step)
 
     def perfetto(self) -> str:
         """JSON in Chrome's trace format, for Perfetto."""

@@ -8,8 +8,13 @@ from pathlib import PurePath
 
 from jsloop.kernel import MILLISECOND
 
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-_ERASE = re.compile(r"\x1b\[[02]?K")
+# The viewer's script uses this pattern too.
+TERMINAL_CONTROLS = re.compile(
+    r"([\r\x07\x08]"
+    r"|\x1b\[[0-?]*[ -/]*[@-~]"  # colours, and moves of the cursor
+    r"|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)"  # links and titles
+    r"|\x1b\(B)"
+)
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
@@ -63,8 +68,18 @@ def short_names(files: Collection[str]) -> dict[str, str]:
 
 def as_seen(line: str) -> str:
     """What a terminal shows of a line: no colour codes, and nothing that was overwritten."""
-    shown = ""
-    for part in line.split("\r"):
-        text = _TERMINAL_CODES.sub("", part)
-        shown = text if _ERASE.search(part) else text + shown[len(text) :]
-    return shown
+    cells: list[str] = []
+    cursor = 0
+    for position, part in enumerate(TERMINAL_CONTROLS.split(line)):
+        if position % 2 == 0:
+            cells[cursor : cursor + len(part)] = part
+            cursor += len(part)
+        elif part == "\r":
+            cursor = 0
+        elif part == "\b":
+            cursor = max(0, cursor - 1)
+        elif part in ("\x1b[K", "\x1b[0K"):
+            del cells[cursor:]
+        elif part == "\x1b[2K":
+            cells = [" "] * cursor
+    return "".join(cells)

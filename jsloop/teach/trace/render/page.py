@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 import json
-import os
 from collections.abc import Hashable
 from importlib import resources
 from string import Template
@@ -12,23 +11,26 @@ from typing import TYPE_CHECKING, Any
 
 from jsloop.kernel import Place
 from jsloop.teach.trace.render.highlight import highlighted_lines
-from jsloop.teach.trace.wording import printable
+from jsloop.teach.trace.wording import TERMINAL_CONTROLS, printable
 
 if TYPE_CHECKING:
     from jsloop.teach.trace.recording import Recording
 
-STYLES = ("theme.css", "layout.css", "parts.css")
-SCRIPTS = ("recording.js", "panels.js", "queues.js", "player.js")
+STYLES = ("theme.css", "layout.css", "parts.css", "small.css")
+SCRIPTS = (
+    "elements.js", "recording.js", "source.js", "console.js", "panels.js", "queues.js",
+    "search.js", "overview.js", "player.js", "controls.js",
+)  # fmt: skip
 
 
-def viewer_page(recording: Recording, title: str) -> str:
+def viewer_page(recording: Recording, title: str, step: int) -> str:
     folder = resources.files(__package__) / "viewer"
 
     def read(*names: str) -> str:
         return "\n".join((folder / name).read_text("utf-8") for name in names)
 
     # With no "<" in it, nothing in the data can end its element or open another.
-    data = json.dumps(_data(recording), separators=(",", ":")).replace("<", "\\u003c")
+    data = json.dumps(_data(recording) | {"firstStep": step}, separators=(",", ":")).replace("<", "\\u003c")
     return Template(read("page.html")).substitute(
         title=html.escape(printable(title)), styles=read(*STYLES), data=data, script=read(*SCRIPTS)
     )
@@ -49,12 +51,12 @@ def _data(recording: Recording) -> dict[str, object]:
     never = len(recording.steps)
 
     def located(place: Place | None) -> list[object] | None:
-        return place and [files.get(place.file, -1), place.line, place.function]
+        return place and [files[place.file], place.line, place.function]
 
     steps = [
         [
             *(text[each] for each in (s.kind, s.sentence, s.race, s.phase, s.queue, s.callback)),
-            round(s.time, 2), stack[s.stack], places[s.place], s.job,
+            round(s.time, 2), stack[s.stack], places[s.place], s.job, int(s.in_library),
         ]
         for s in recording.steps
     ]  # fmt: skip
@@ -72,18 +74,24 @@ def _data(recording: Recording) -> dict[str, object]:
         ]
         for p in recording.promises
     ]  # fmt: skip
+    never_ran = [[text[stay.callback], places[stay.place]] for stay in recording.never_ran]
     stacks = [[places[place] for place in each] for each in stack]
     return {
         "mode": recording.mode,
         "isVirtual": recording.is_virtual,
         "files": [
-            {"name": os.path.basename(file), "lines": highlighted_lines(source)}
+            {"name": printable(recording.file_names[file]), "lines": highlighted_lines(source)}
             for file, source in recording.sources.items()
         ],
         "steps": steps,
         "stays": stays,
         "promises": promises,
-        "printed": [[line.text, line.stream, line.step.index] for line in recording.printed],
+        "writes": [[each.text, each.stream, each.step] for each in recording.writes],
+        "terminalControls": TERMINAL_CONTROLS.pattern,
+        "marks": [[each.name, each.start, each.end, each.step] for each in recording.marks],
+        "ending": recording.ending,
+        "error": recording.error_text,
+        "neverRan": never_ran,
         "stacks": stacks,
         "places": [located(place) for place in places],
         "texts": list(text),

@@ -1,15 +1,13 @@
-// The sentence, the phases, the source, the call stack, the promises and the console.
-
-const CONSOLE_LINES = 200;
-const PROMISE_ROWS = 30;
+// The sentence, the phases, the call stack, the promises, the marks and how the run ended.
 
 function showSentence(step) {
-  const { sentence, race, kind } = step;
+  const { sentence, race } = step;
   const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? element("code", {}, part) : part));
-  byId("why").dataset.tone = kind === "raise" ? "error" : toneOf(step);
+  byId("why").dataset.tone = toneOf(step);
   byId("sentence").replaceChildren(...withCode(sentence));
   byId("race").replaceChildren(...withCode(race));
   byId("race").hidden = !race;
+  byId("why").scrollTop = 0;
 }
 
 function buildPhases() {
@@ -35,68 +33,68 @@ function showPhase(step) {
   }
 }
 
-let shownFile = -1;
-let markedLines = [];
-
-function showSource(step) {
-  const source = byId("source");
-  const file = step.place && step.place.file >= 0 ? step.place.file : Math.max(shownFile, 0);
-  if (file !== shownFile) {
-    shownFile = file;
-    const { name, lines } = recording.files[file] ?? { name: "", lines: [] };
-    byId("file").textContent = name;
-    source.dataset.empty = "This code's source is not available";
-    source.innerHTML = lines.map((html, i) => `<li value="${i + 1}">${html}</li>`).join(""); // escaped by highlight.py
-  }
-  for (const line of markedLines) line.className = "";
-  const lineOf = (place) => (place?.file === file ? source.children[place.line - 1] : undefined);
-  const current = lineOf(step.place);
-  markedLines = [...step.stack.map(lineOf), current].filter(Boolean);
-  for (const line of markedLines) line.className = "caller";
-  source.dataset.tone = byId("why").dataset.tone;
-  if (!current) return;
-  // With none of the user's code running, the line is the one that the step is about.
-  current.className = step.stack.length ? "current" : "origin";
-  const top = current.offsetTop - source.scrollTop;
-  if (top < 0 || top + 2 * current.offsetHeight > source.clientHeight) {
-    source.scrollTop = current.offsetTop - source.clientHeight / 2;
-  }
-}
-
 function showStack(step) {
-  const tone = toneOf(step) || "error";
-  const frames = step.stack.map(({ name, line }) => chip(name, `line ${line}`, { tone }));
-  if (step.callback && !frames.length) frames.push(chip(step.callback, "", { tone }));
-  if (step.callback) frames[0].dataset.job = step.job;
+  const tone = toneOf(step);
+  const frames = step.stack.map((place) => chip(place.name, { tone }, placeLink(place)));
+  if (step.inLibrary) frames.push(chip(step.callback, { tone }));
+  if (step.callback && frames.length) frames[0].dataset.job = step.job;
+  const isOrigin = step.kind === "exit" && recording.error && frames.length;
+  byId("stack-title").textContent = isOrigin ? "Stack of the error" : "Call stack";
   byId("stack").replaceChildren(...frames);
   byId("stack").scrollTop = -byId("stack").scrollHeight;
 }
 
+// Rejected promises come first, so that no number of others can hide one.
 function showPromises(index) {
+  const stateOf = (promise) => (promise.settled > index ? "pending" : promise.state);
+  const isNew = (promise) => promise.made === index || promise.settled === index;
   const made = recording.promises.filter((promise) => promise.made <= index);
-  const rows = made.slice(-PROMISE_ROWS).map(({ label, state, value, place, made, settled }) => {
-    const isPending = settled > index;
-    const tone = isPending ? "" : state === "fulfilled" ? "check" : "error";
-    const row = chip(label, isPending ? "pending" : value === "None" ? state : `${state}: ${value}`, { tone });
-    row.title = `${label}${place ? `, line ${place.line}` : ""}: ${row.lastChild.textContent}`;
-    row.classList.toggle("new", made === index || settled === index);
+  const rejected = made.filter((promise) => stateOf(promise) === "rejected");
+  const promises = [...rejected, ...made.filter((promise) => stateOf(promise) !== "rejected")];
+  const draw = (promise) => {
+    const state = stateOf(promise);
+    const tone = { pending: "", fulfilled: "check", rejected: "error" }[state];
+    const hasValue = state !== "pending" && promise.value !== "None";
+    const step = state === "pending" ? promise.made : promise.settled;
+    const place = promise.place && element("span", { className: "place" }, where(promise.place));
+    const row = chip(promise.label, { tone, step }, place, hasValue ? `${state}: ${promise.value}` : state);
+    row.classList.toggle("new", isNew(promise));
     return row;
-  });
-  const panel = byId("promises");
-  panel.replaceChildren(...earlier(made.length - rows.length), ...rows);
-  const newest = rows.findLast((row) => row.classList.contains("new")) ?? rows.at(-1);
-  if (newest) panel.scrollTop = newest.offsetTop + 1.2 * newest.offsetHeight - panel.clientHeight;
+  };
+  let wanted = index === last && rejected.length ? rejected.length - 1 : promises.findIndex(isNew);
+  if (wanted < 0) wanted = (rejected.length || promises.length) - 1;
+  const row = fillList(byId("promises"), promises, draw, wanted);
+  if (row) reveal(row);
+  byId("rejected").textContent = rejected.length ? `${formatCount(rejected.length)} rejected` : "";
 }
 
-function showConsole(index, tone) {
-  const count = recording.printed.findLastIndex((line) => line.step <= index) + 1;
-  const lines = recording.printed.slice(Math.max(0, count - CONSOLE_LINES), count).map(({ text, stream, step }) =>
-    element("li", { className: step === index ? `${stream} new` : stream, dataset: { step, tone } }, text));
-  const panel = byId("console");
-  panel.replaceChildren(...earlier(count - lines.length), ...lines);
-  panel.scrollTop = panel.scrollHeight;
+function showMarks(index) {
+  const marks = recording.marks.filter((mark) => mark.step <= index);
+  const draw = ({ name, start, end, step }) => {
+    const time = end === null ? `at ${formatTime(start)}` : `${formatTime(end - start)} from ${formatTime(start)}`;
+    const row = chip(name, { tone: "", step }, time);
+    row.classList.toggle("new", step === index);
+    return row;
+  };
+  const row = fillList(byId("marks"), marks, draw, marks.length - 1);
+  if (row) reveal(row);
 }
 
-function earlier(count) {
-  return count ? [element("li", { className: "more" }, `${count.toLocaleString("en")} earlier`)] : [];
+function buildEnding() {
+  const { error, neverRan } = recording;
+  byId("error").textContent = error;
+  byId("error-part").hidden = !error;
+  byId("never-ran-part").hidden = !neverRan.length;
+  byId("never-ran-count").textContent = formatCount(neverRan.length);
+  fillList(byId("never-ran"), neverRan, ({ callback, place }) => chip(callback, { tone: "" }, placeLink(place)));
+  byId("to-ending").hidden = !hasFailed;
+  byId("to-ending").textContent = recording.ending === "failed" ? "Go to the error" : "Why it stopped";
+}
+
+// At the last step of a run that was cut short, this takes the place of the queues.
+function showEnding(index) {
+  const isShown = index === last && Boolean(recording.error || recording.neverRan.length);
+  byId("ending").hidden = !isShown;
+  byId("queues").hidden = isShown;
+  if (isShown) byId("ending").parentElement.scrollTop = byId("panels").scrollTop = 0;
 }

@@ -1,6 +1,6 @@
 // The queues, and the flight of a callback from one place to the next.
 
-const CHIPS_IN_A_LANE = 24;
+const CHIPS_IN_A_LANE = 8;
 const FLIGHT_MS = 380;
 
 // Panel, queue, label, colour, and the modes that show it even if nothing is ever in it.
@@ -12,11 +12,8 @@ const LANES = [
   ["ready", "poll", "I/O, messages", "poll", "node"],
   ["ready", "check", "Immediates", "check", "node"],
   ["ready", "close", "Close callbacks", "close"],
-  ["ready", "user-blocking yield", "Blocking yields", "task"],
   ["ready", "user-blocking", "User-blocking", "task"],
-  ["ready", "user-visible yield", "Yields", "task"],
   ["ready", "user-visible", "Tasks", "task", "browser"],
-  ["ready", "background yield", "Backgr. yields", "task"],
   ["ready", "background", "Background", "task"],
   ["waiting", "timers", "Timers", "timers", "node browser"],
   ["waiting", "promise", "On a promise", "microtasks", "node browser"],
@@ -27,7 +24,8 @@ const LANES = [
 
 function buildLanes() {
   return LANES.flatMap(([panel, queue, label, tone, modes = ""]) => {
-    const stays = recording.stays.filter((stay) => stay.queue === queue);
+    // What has yielded goes ahead of the other tasks of its priority.
+    const stays = [`${queue} yield`, queue].flatMap((name) => recording.stays.filter((stay) => stay.queue === name));
     if (!stays.length && !modes.includes(recording.mode)) return [];
     if (queue === "timers") stays.sort((a, b) => a.due - b.due);
     const [list, count] = [element("ol"), element("output", { ariaLive: "off" })];
@@ -40,13 +38,14 @@ function buildLanes() {
 function showLanes(lanes, index, { time }) {
   for (const { stays, tone, row, list, count } of lanes) {
     const present = stays.filter((stay) => stay.since <= index && index < stay.until);
-    list.replaceChildren(...present.slice(0, CHIPS_IN_A_LANE).map(({ callback, api, place, due, job }) => {
+    const draw = ({ callback, api, place, due, job }) => {
       const left = due === null ? "" : due > time ? `in ${formatTime(due - time)}` : "due";
-      const made = chip(callback, left || (api === "await" ? "await" : ""), { tone, job });
-      if (place) made.title = `${callback}: ${api}, line ${place.line}`;
+      const made = chip(callback, { tone, job }, left || (api === "await" ? "await" : ""));
+      if (place) Object.assign(made, { title: `${api}, ${where(place)}`, onclick: () => showPlace(place) });
       return made;
-    }));
-    count.textContent = present.length ? present.length.toLocaleString("en") : "";
+    };
+    fillList(list, present, draw, 0, CHIPS_IN_A_LANE);
+    count.textContent = present.length ? formatCount(present.length) : "";
     row.classList.toggle("occupied", present.length > 0);
   }
 }
@@ -62,7 +61,7 @@ function withFlights(update) {
   for (const item of callbackChips()) {
     const [home, from = line] = before.get(item.dataset.job) ?? [];
     const to = item.getBoundingClientRect();
-    const isInSight = to.left < homeOf(item).getBoundingClientRect().right && to.bottom < byId("overview").getBoundingClientRect().top;
+    const isInSight = item.contains(document.elementFromPoint(to.left + to.width / 2, to.top + to.height / 2));
     if (from && isInSight && home !== homeOf(item) && (home || homeOf(item).id !== "stack")) fly(item, from, to);
   }
 }
