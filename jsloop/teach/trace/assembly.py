@@ -49,7 +49,9 @@ def assemble(recorder: Recorder, title: str, result: Any, error: BaseException |
 
 def _add_last_step(replay: Replay, recorder: Recorder, error: BaseException | None) -> None:
     scene, at = replay.scene, None
-    if recorder.limit_reached == "block" or not isinstance(error, UnsettledError | None):
+    if endings.is_rejection(error):  # which is found only once the microtasks have ended
+        replay.stay_on()
+    elif recorder.limit_reached == "block" or not isinstance(error, UnsettledError | None):
         replay.forget_last_end()
     stack = replay.steps[-1].stack if replay.steps and scene.running else ()
     explain = endings.blocked if replay.is_stuck_in_one_callback() else endings.starved

@@ -33,7 +33,7 @@ def finished(scene: Scene) -> str:
 def cut_short(scene: Scene, error: BaseException) -> str:
     if isinstance(error, SystemExit):
         cause = f"An exit with code {exit_code_of(error)}"
-    elif any("Unhandled promise rejection" in note for note in getattr(error, "__notes__", ())):
+    elif is_rejection(error):
         reason = error.reason if isinstance(error, RejectionError) else error
         cause = f"Nothing handles a promise's rejection with {code(summary(reason))}, and that"
     else:
@@ -42,6 +42,10 @@ def cut_short(scene: Scene, error: BaseException) -> str:
     if scene.is_excerpt:
         return f"{cause} ends the recording{f' before {dropped} can run' if dropped else ''}."
     return f"{cause} ends the program{f', so {dropped} never ran' if dropped else ''}."
+
+
+def is_rejection(error: BaseException | None) -> bool:
+    return any("Unhandled promise rejection" in note for note in getattr(error, "__notes__", ()))
 
 
 def left_over(scene: Scene) -> list[Entry]:

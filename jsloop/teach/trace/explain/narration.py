@@ -131,7 +131,7 @@ def ended(scene: Scene, work: Work, moves_on: bool = True) -> str:
     elif microtasks:
         following = f"{_queued(scene, 'microtasks')} must run before any task can"
     else:
-        following = "no microtask is queued" + (", so the loop moves on" if moves_on else " yet")
+        following = "no microtask is queued" + (", so the loop moves on" if moves_on else "")
     if work.note:
         return f"That microtask is done; {following}."
     return f"{work.subject} leaves the call stack empty; {following}."
@@ -187,10 +187,14 @@ def held_up(kind: str, length: int) -> str:
     return _DISTURBANCES[kind].format(duration(length))
 
 
-def cancelled(entry: Entry) -> str:
+def cleared(scene: Scene, interval: Work) -> str:
+    return f"The interval {interval} is cleared, and {_never(scene, interval)}."
+
+
+def cancelled(scene: Scene, entry: Entry) -> str:
     if entry.work.api == "await":
         return f"The task {entry.work} is cancelled, and no longer waits for its promise."
-    return f"{capitalised(str(entry))} is cancelled, and will never run."
+    return f"{capitalised(str(entry))} is cancelled, and {_never(scene, entry.work)}."
 
 
 def waited(scene: Scene, until: int, reason: str) -> str:
@@ -198,6 +202,10 @@ def waited(scene: Scene, until: int, reason: str) -> str:
         return f"Nothing is ready to run, so the loop waits {reason}."
     how = "virtual time skips" if scene.is_virtual else "the loop sleeps for"
     return f"Nothing is ready to run, so {how} {duration(until - scene.time)}, {reason}."
+
+
+def _never(scene: Scene, work: Work) -> str:
+    return "will not run again" if work in scene.has_run else "will never run"
 
 
 def _reaction(entry: Entry) -> str:

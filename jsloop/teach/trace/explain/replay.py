@@ -74,6 +74,11 @@ class Replay:
             self.steps.pop()
             self.scene.running = self._last_work
 
+    def stay_on(self) -> None:
+        """More has come of the last callback, as when a posted task settles its promise."""
+        if self._moving_on is not None:
+            step, step.sentence = self._moving_on
+
     def is_stuck_in_one_callback(self) -> bool:
         if self.scene.running is None or self._last_start is None:
             return False
@@ -99,14 +104,23 @@ class Replay:
                 )
 
     def _on_rearm(self, event: Event) -> None:
-        if not self.scene.is_ending:
-            entry = self._enter(event)
+        if self.scene.is_ending:
+            return
+        entry, start = self._enter(event), self._last_start
+        if start is not None and entry.work is self.scene.running:
+            entry.stay.since = start.index
+        else:
             self.add("schedule", narration.rearmed(entry), (), entry.work.place)
 
     def _on_cancel(self, event: Event) -> None:
-        if event.work in self.scene.entries and not self.scene.is_ending:
-            entry = self._leave(event.work)
-            self.add("cancel", narration.cancelled(entry), event.stack, event.work.place)
+        scene, work = self.scene, event.work
+        if work is None or scene.is_ending:
+            return
+        entry = self._leave(work) if work in scene.entries else None
+        if work.api == "set_interval":  # which may be running, and so in no queue
+            self.add("cancel", narration.cleared(scene, work), event.stack, work.place)
+        elif entry is not None:
+            self.add("cancel", narration.cancelled(scene, entry), event.stack, work.place)
 
     def _on_start(self, event: Event) -> None:
         scene, work = self.scene, event.work
@@ -124,7 +138,7 @@ class Replay:
             scene.phase = "poll" if scene.mode == "node" else "task"
         scene.phase = phase_for(work, queue, scene.mode) or scene.phase
         if work.api.startswith("process ") and not (queue or work.api.endswith("exit")):
-            self._stay_on()
+            self.stay_on()
         sentence = why.started(scene, work, entry)
         scene.running, scene.running_from, self._last_work = work, queue, work
         self._last_start = self.add("start", sentence, (), work.place)
@@ -143,11 +157,6 @@ class Replay:
             step = self.add("end", narration.ended(scene, event.work), (), self.steps[-1].place)
             step.queue = scene.running_from
             self._moving_on = step, narration.ended(scene, event.work, moves_on=False)
-
-    def _stay_on(self) -> None:
-        """More has come of the last callback, as when a posted task settles its promise."""
-        if self._moving_on is not None:
-            step, step.sentence = self._moving_on
 
     def _on_call(self, event: Event) -> None:
         if not (event.stack and self.steps):
@@ -281,7 +290,7 @@ class Replay:
         assert work is not None
         take_handler(work, spot)
         if spot.queue in CHECKPOINT:
-            self._stay_on()
+            self.stay_on()
         if work in scene.entries and spot.queue != "timers":
             entry = self._leave(work)
         else:

@@ -31,6 +31,12 @@ def started(scene: Scene, work: Work, entry: Entry | None) -> str:
     queue, first = entry.spot.queue, _ran_first(scene, entry)
     if queue in CHECKPOINT:
         return _in_checkpoint(scene, entry, first)
+    older = scene.first_in(queue) if queue in TASK_QUEUES else None
+    if older is not None and older.stay.since < entry.stay.since:
+        return (
+            f"{capitalised(str(entry))} goes ahead of {older}: after three tasks in a row that "
+            "had a delay, the browser runs one that had none."
+        )
     if work.api in TIMER_APIS:
         return _timer(scene, entry, first)
     after = f", after {first}" if first else ""

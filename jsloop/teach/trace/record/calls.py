@@ -125,9 +125,10 @@ class CallTracer:
         stopwatch.crossings += 1
         with stopwatch:
             self._observer.on_entry(frame)
-            if code.co_name == "<module>" or is_worth_a_step(code):
-                is_new = frame.f_trace is None and is_worth_a_step(code)
-                self._hold("call" if is_new else "resume", frame)
+            if is_worth_a_step(code):
+                self._hold("call" if frame.f_trace is None else "resume", frame)
+            elif code.co_name == "<module>" and len(self._sources.frames(frame)) == 1:
+                self._hold("resume", frame)  # the script itself, and not what it imports
         return self._local
 
     def _on_users_event(self, frame: FrameType, event: str, arg: Any) -> Any:

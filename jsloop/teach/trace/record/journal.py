@@ -48,7 +48,10 @@ class Work:
 
     @property
     def label(self) -> str:
-        return f"{self.name}({self.arguments})" if self.arguments else self.name
+        if not self.arguments:
+            return self.name
+        is_lambda = self.name.startswith("lambda ")
+        return f"{self.name} with {self.arguments}" if is_lambda else f"{self.name}({self.arguments})"
 
     @property
     def subject(self) -> str:

@@ -62,7 +62,9 @@ def describe(job: Job, callback: Any, call: Call | None, sources: Sources) -> Wo
     is_plumbing = not (name or via or api in ("then", "thenable"))
     name = "yield_" if api == "yield_" else name or callback_name(callback, sources)
     work = Work(api, name, is_plumbing=is_plumbing, is_function=api != "yield_")
-    if not name.startswith("lambda") and not api.startswith("fs."):
+    if name.startswith(("lambda ", "lambda:")):
+        work.arguments = _defaults_text(unwrap(callback)) or None
+    elif name != "lambda" and not api.startswith("fs."):
         work.arguments = ""
         if isinstance(callback, functools.partial):
             add_arguments(work, callback.args)
@@ -77,6 +79,14 @@ def add_arguments(work: Work, args: tuple[Any, ...]) -> None:
 
 def arguments_text(args: tuple[Any, ...]) -> str:
     return shortened(", ".join(map(summary, args[:4])), LONGEST_ARGUMENTS)
+
+
+def _defaults_text(function: Any) -> str:
+    """They tell apart the lambdas that a loop makes, as in `lambda i=i: ...`."""
+    code, values = function.__code__, function.__defaults__ or ()
+    names = code.co_varnames[code.co_argcount - len(values) : code.co_argcount]
+    pairs = (f"{name}={summary(value)}" for name, value in zip(names, values, strict=False))
+    return shortened(", ".join(pairs), LONGEST_ARGUMENTS)
 
 
 def callback_name(callback: object, sources: Sources) -> str:

@@ -81,7 +81,7 @@ class Recorder(Hooks):
         self._tasks = Tasks(self.sources)
         self._from_threads: deque[Event] = deque()
         self._works: dict[Job, Work] = {}  # until they have run, or for good if they may again
-        self._queued: set[Work] = set()
+        self._queued: dict[Work, str] = {}
         self._newest: Event | None = None  # a "schedule" whose queue is yet to be seen
         self._writing: Event | None = None  # a "print" that may have more pieces
         self._intervals: list[Timeout] = []  # that have run, and may be set again
@@ -166,7 +166,9 @@ class Recorder(Hooks):
             newest = self._newest and self._newest.work
             if job.api == DELAYED_TASK and newest and newest.api == "post_task":
                 work = newest  # it waits for as long as that timer does
-            self._queued.add(work)
+            if isinstance(job, Timeout) and not self._running and self._queued.get(work) == queue:
+                return  # an interval's next run, which `job_started` is about to note
+            self._queued[work] = queue
             spot = Spot(queue)
             if isinstance(job, Reaction) and job.api != "follow":
                 spot = Spot(
@@ -184,9 +186,11 @@ class Recorder(Hooks):
     def job_started(self, job: Job) -> None:
         with self.stopwatch:
             work = self._works.get(job) or self._note_unqueued(job)
-            self._queued.discard(work)
+            self._queued.pop(work, None)
             if work is not self._running:
                 self._start(work)
+            if isinstance(job, Timeout) and job.repeats:  # a browser sets it again before it runs
+                self._note_if_set_again(job)
 
     def job_ended(self, job: Job) -> None:
         with self.stopwatch:
@@ -216,6 +220,7 @@ class Recorder(Hooks):
     def promise_settled(self, promise: BasePromise, task: object) -> None:
         with self.stopwatch:
             if facts := self.promises.settle(promise):
+                self._calls.flush()
                 self._log("settle", None, (), facts)
 
     def marked(self, name: str, start: int, end: int | None) -> None:
@@ -262,13 +267,15 @@ class Recorder(Hooks):
     def _note_own(self, job: Job) -> Work:
         work = self._works[job] = promises.describe_own(job)
         if isinstance(job, Reaction):
-            work.place = next(reversed(self._stack()), None)
+            work.place = next(reversed(self._stack()), self._running and self._running.place)
             self.promises.note_link(job, self._call_under_way())
         return work
 
     def _note_unqueued(self, job: Job) -> Work:
         """A listener, a painter or a protocol's method, which the loop calls directly."""
         work, name = self._running, naming.callback_name(job.callback, self.sources)
+        # An event for no listener, or for several, is named after the first that is called.
+        is_dispatch = name == "dispatch_event"
         if job.api == "protocol" or job.api in ASYNCIO_APIS:
             work = Work("outside", name, is_plumbing=True)
         elif (
@@ -278,11 +285,11 @@ class Recorder(Hooks):
             and work.api not in ASYNCIO_APIS
         ):
             # It is what the running job was queued for, and gives that its name.
-            work.api, work.name, work.is_plumbing = job.api, name, False
+            work.api, work.name, work.is_plumbing = job.api, name, is_dispatch
         elif work and work.is_plumbing and job.api == f"process {work.api}":  # a browser's task
             work.name, work.is_plumbing = name, False
         else:
-            work = Work(job.api, name)
+            work = Work(job.api, name, is_plumbing=is_dispatch)
         self._works[job] = work
         return work
 
@@ -358,13 +365,16 @@ class Recorder(Hooks):
             event = self._from_threads.popleft()
             self._log(event.kind, event.work, (), event.detail)
         while self._intervals:
-            timer = self._intervals.pop()
-            work = self._works.get(timer)
-            if work and timer.due is not None and work not in self._queued:
-                # In the browser a timer with no delay is a task from the start.
-                queue = "user-visible" if timer.next is None else "timers"
-                self._queued.add(work)
-                self._log("rearm", work, (), Spot(queue, timer.due - self._time_zero, timer.delay))
+            self._note_if_set_again(self._intervals.pop())
+
+    def _note_if_set_again(self, interval: Timeout) -> None:
+        work = self._works.get(interval)
+        if work and interval.due is not None and work not in self._queued:
+            spot = Spot("timers", interval.due - self._time_zero, interval.delay)
+            if interval.next is None:  # in the browser a timer with no delay is a task at once
+                spot = Spot("user-visible")
+            self._queued[work] = spot.queue
+            self._log("rearm", work, (), spot)
 
     def _stack(self) -> Stack:
         return self.sources.stack(sys._getframe(1))

@@ -10,6 +10,7 @@ import itertools
 import linecache
 import os
 import re
+import sys
 import time
 import warnings
 from types import CodeType, FrameType
@@ -69,7 +70,10 @@ class Sources:
         file = code.co_filename
         if file not in self.texts and file not in self.foreign:
             self.foreign.add(file)
-            if owner_of_code(code, namespace) == "user" and linecache.getlines(file):
+            # A prompt's code has no file either, but it runs in the main module itself.
+            is_generated = file.startswith("<") and namespace is not vars(sys.modules["__main__"])
+            is_users = not is_generated and owner_of_code(code, namespace) == "user"
+            if is_users and linecache.getlines(file):
                 self.add(file)
         return file in self.texts
 

@@ -36,6 +36,8 @@ def _events(recording: Recording) -> Iterator[dict[str, Any]]:
     for number, each in enumerate(recording.marks):
         timing = {"cat": "user timing", "name": each.name, "ts": round(each.start * 1000, 3)}
         if each.end is None:
+            if each.start == recording.steps[each.step].time:  # so it stays inside its callback
+                timing["ts"] = times[each.step]
             yield {**timing, "ph": "i", "s": "t"}
         else:
             yield {**timing, "ph": "b", "id": number}

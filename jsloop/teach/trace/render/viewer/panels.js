@@ -88,7 +88,7 @@ function buildEnding() {
   byId("never-ran-count").textContent = formatCount(neverRan.length);
   fillList(byId("never-ran"), neverRan, ({ callback, place }) => chip(callback, { tone: "" }, placeLink(place)));
   byId("to-ending").hidden = !hasFailed;
-  byId("to-ending").textContent = recording.ending === "failed" ? "Go to the error" : "Why it stopped";
+  byId("to-ending").textContent = recording.ending === "failed" ? "To the error" : "To the stop";
 }
 
 // At the last step of a run that was cut short, this takes the place of the queues.

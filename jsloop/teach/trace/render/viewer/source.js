@@ -48,7 +48,6 @@ function showSource(step, wanted) {
 // On a small screen the source may be out of sight, so the line is also under the sentence.
 function showLine({ place }) {
   const html = recording.files[place?.file]?.lines[place.line - 1];
-  byId("line").hidden = !html;
   byId("line-place").textContent = html ? where(place) : "";
   byId("line-text").innerHTML = html ?? "";
 }
