@@ -84,3 +84,19 @@ def test_a_mark_gives_the_cause_of_its_race(program, reason, is_virtual):
     marks = [step.race for step in jsloop.trace(*program, clock=clock, echo=False).steps]
     assert any(marks) == bool(reason) == (len(jsloop.explore(*program, runs=60)) > 1)
     assert any(reason in mark for mark in marks)
+
+
+def test_a_stall_is_a_step_and_leaves_the_other_steps_as_they_are():
+    async def main():
+        await asyncio.gather(*(asyncio.sleep(delay) for delay in (1, 2)), nap())
+
+    async def nap():
+        await asyncio.sleep(3)
+
+    def steps_under(seed):
+        steps = jsloop.trace(main, clock=VirtualClock(seed=seed)).steps
+        return [(step.kind, step.callback, step.place) for step in steps]
+
+    runs = [*map(steps_under, range(8))]
+    assert any(kind == "stall" for run in runs for kind, _, _ in run)
+    assert all([step for step in run if step[0] != "stall"] == runs[0] for run in runs)

@@ -19,7 +19,9 @@ def check_probes(recording, sightings):
     assert [write.text for write in writes] == [each.text for each in sightings]
     for write, seen in zip(writes, sightings, strict=True):
         step = recording.steps[write.step]
-        assert [(place.line, re.split("[ :]", place.function)[0]) for place in step.stack] == seen.stack
+        assert [
+            (place.line, re.split("[ :]", place.function)[0]) for place in step.stack
+        ] == seen.stack
         for name, places in seen.queues.items():
             drawn = [stay.place and stay.place.line for stay in queue_at(recording, step, name)]
             real = [place.line for place in places if is_in(place, file)]

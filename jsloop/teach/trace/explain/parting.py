@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from jsloop.teach.trace.steps import Step
+from jsloop.teach.trace.wording import code
 
 MOST_CAUSES = 2
 
@@ -21,7 +22,7 @@ def parting_of(these: list[Step], those: list[Step]) -> Parting | None:
         if this is None or that is None or _gist(this) != _gist(that):
             before = [run[count - 1] if count else None for run in runs]
             ways = (_way(these, before[0], this), _way(those, before[1], that))
-            return Parting(before[0].sentence if before[0] else "", ways)
+            return Parting(_shared(*before), ways)
     return None
 
 
@@ -30,7 +31,14 @@ def _is_visible(step: Step) -> bool:
 
 
 def _gist(step: Step) -> object:
-    return step.kind, step.callback, step.place, step.kind != "start" and step.sentence
+    return step.kind, step.job, step.callback, step.place, step.kind != "start" and step.sentence
+
+
+def _shared(this: Step | None, that: Step | None) -> str:
+    """The same callback may have started in both runs for different reasons."""
+    if this is None or that is None:
+        return ""
+    return this.sentence if this.sentence == that.sentence else f"{code(this.callback)} runs."
 
 
 def _way(steps: list[Step], shared: Step | None, following: Step | None) -> list[str]:

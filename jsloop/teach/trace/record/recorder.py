@@ -243,6 +243,7 @@ class Recorder(Hooks):
             # A timer that is being set counts from the end of the stall, so it is told after it.
             is_setting = bool(self.events) and self.events[-1] is self._newest
             unfinished = [self.events.pop()] if is_setting else []
+            self._catch_up()
             self._log("stall", None, self._stack(), (kind, duration))
             for event in unfinished:
                 event.time = self.now()

@@ -30,7 +30,9 @@ def viewer_page(recording: Recording, title: str, step: int) -> str:
         return "\n".join((folder / name).read_text("utf-8") for name in names)
 
     # With no "<" in it, nothing in the data can end its element or open another.
-    data = json.dumps(_data(recording) | {"firstStep": step}, separators=(",", ":")).replace("<", "\\u003c")
+    data = json.dumps(_data(recording) | {"firstStep": step}, separators=(",", ":")).replace(
+        "<", "\\u003c"
+    )
     return Template(read("page.html")).substitute(
         title=html.escape(printable(title)), styles=read(*STYLES), data=data, script=read(*SCRIPTS)
     )
