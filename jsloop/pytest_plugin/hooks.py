@@ -76,6 +76,12 @@ def pytest_runtest_protocol(item: pytest.Item) -> None:
         seeds.choose_seed(item, wiring.runs_wanted(item))
 
 
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
+def pytest_timeout_set_timer(item: pytest.Item, settings: object) -> None:
+    if wiring.is_ours(item):
+        item.stash[seeds.time_limit] = settings
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]

@@ -14,6 +14,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 _search = pytest.StashKey["_Search"]()
+time_limit = pytest.StashKey[Any]()  # pytest-timeout's settings for the test
 
 
 @dataclass
@@ -44,6 +45,7 @@ def choose_seed(item: Any, runs: int) -> None:
             reports = runtestprotocol(item, log=False, nextitem=item.parent)
             search.is_quiet = False
             _make_fresh(item)
+            _restart_time_limit(item)
             if search.has_failed or any(report.skipped for report in reports):
                 search.report = next((report for report in reports if report.failed), None)
                 search.has_failed = False
@@ -71,6 +73,14 @@ def add_advice(report: pytest.TestReport, text: str) -> None:
 def _command(item: Any) -> str:
     test = item.config.cwd_relative_nodeid(item.nodeid)
     return shlex.join(["pytest", test, "--jsloop-seed", str(seed_of(item))])
+
+
+def _restart_time_limit(item: Any) -> None:
+    """A limit is meant for one run, and not for all of them together."""
+    settings = item.stash.get(time_limit, None)
+    if settings is not None and not settings.func_only:
+        item.ihook.pytest_timeout_cancel_timer(item=item)
+        item.ihook.pytest_timeout_set_timer(item=item, settings=settings)
 
 
 def _make_fresh(item: Any) -> None:

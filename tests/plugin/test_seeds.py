@@ -104,3 +104,19 @@ def test_a_folder_that_cannot_be_written_leaves_the_failure_as_it_is(project):
     result = project(RACY, "--jsloop-trace", "test_it.py")
     result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines(["*assert*'b', 'a'*", "Its trace cannot be written*"])
+
+
+def test_each_run_has_a_time_limit_of_its_own(project, pytester):
+    pytester.makeconftest("""
+    import pytest
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_timeout_set_timer(item):
+        item.limits = getattr(item, "limits", 0) + 1
+    """)
+    source = """
+    @pytest.mark.jsloop(explore=5)
+    async def test_it(request, js_clock):
+        assert request.node.limits == js_clock.seed + 1
+    """
+    project(source, "-p", "pytest_timeout", "--timeout", "50").assert_outcomes(passed=1)
