@@ -15,6 +15,9 @@ from jsloop.program.script import Script
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("script", help="the Python file; what follows it goes to its sys.argv")
+    parser.add_argument(
+        "-m", dest="is_module", action="store_true", help="the script is a module, as for python -m"
+    )
     parser.add_argument("--mode", choices=["node", "browser"], help="whose order (default: node)")
     parser.add_argument(
         "--backend", choices=["uvloop", "asyncio"], help="the host loop (default: uvloop)"
@@ -34,7 +37,7 @@ def whole_number(text: str) -> int:
 
 
 def execute(options: argparse.Namespace) -> int:
-    script = Script(options.script)
+    script = Script(options.script, options.is_module)
     try:
         code = script.compile()
     except (SyntaxError, ValueError) as error:  # a null byte is a ValueError before Python 3.12

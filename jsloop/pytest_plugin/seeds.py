@@ -14,12 +14,14 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 _search = pytest.StashKey["_Search"]()
+time_limit = pytest.StashKey[Any]()  # pytest-timeout's settings for the test
 
 
 @dataclass
 class _Search:
     seed: int
     runs: int = 1
+    is_quiet: bool = False
     has_failed: bool = False
     report: pytest.TestReport | None = None  # of the quiet run that failed
 
@@ -29,14 +31,21 @@ def seed_of(item: pytest.Item) -> int | None:
     return None if search is None else search.seed
 
 
+def is_searching(item: pytest.Item) -> bool:
+    return _search in item.stash and item.stash[_search].is_quiet
+
+
 def choose_seed(item: Any, runs: int) -> None:
     given = item.config.getoption("jsloop_seed")
     if given is not None or runs:
         search = item.stash[_search] = _Search(given or 0)
         while given is None and search.runs < runs:
             # With its own parent next, only the test's own fixtures are torn down.
+            search.is_quiet = True
             reports = runtestprotocol(item, log=False, nextitem=item.parent)
+            search.is_quiet = False
             _make_fresh(item)
+            _restart_time_limit(item)
             if search.has_failed or any(report.skipped for report in reports):
                 search.report = next((report for report in reports if report.failed), None)
                 search.has_failed = False
@@ -50,13 +59,13 @@ def note_phase(item: pytest.Item, call: pytest.CallInfo[None], report: pytest.Te
         return
     if call.excinfo is not None and not call.excinfo.errisinstance(pytest.skip.Exception):
         search.has_failed = True
-        _add_advice(report, f"It fails under seed {search.seed}. Replay it:\n{_command(item)}")
+        add_advice(report, f"It fails under seed {search.seed}. Replay it:\n{_command(item)}")
     elif search.report is not None and search.report.when == call.when and not search.has_failed:
         report.outcome, report.longrepr = "failed", search.report.longrepr
-        _add_advice(report, "A second run under that seed passed, so something else varies too.")
+        add_advice(report, "A second run under that seed passed, so something else varies too.")
 
 
-def _add_advice(report: pytest.TestReport, text: str) -> None:
+def add_advice(report: pytest.TestReport, text: str) -> None:
     if hasattr(report.longrepr, "addsection"):
         report.longrepr.addsection("jsloop", text)  # type: ignore[union-attr]
 
@@ -64,6 +73,14 @@ def _add_advice(report: pytest.TestReport, text: str) -> None:
 def _command(item: Any) -> str:
     test = item.config.cwd_relative_nodeid(item.nodeid)
     return shlex.join(["pytest", test, "--jsloop-seed", str(seed_of(item))])
+
+
+def _restart_time_limit(item: Any) -> None:
+    """A limit is meant for one run, and not for all of them together."""
+    settings = item.stash.get(time_limit, None)
+    if settings is not None and not settings.func_only:
+        item.ihook.pytest_timeout_cancel_timer(item=item)
+        item.ihook.pytest_timeout_set_timer(item=item, settings=settings)
 
 
 def _make_fresh(item: Any) -> None:

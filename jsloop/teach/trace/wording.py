@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
+from pathlib import PurePath
 
 from jsloop.kernel import MILLISECOND
 
+# The viewer's script uses this pattern too.
+TERMINAL_CONTROLS = re.compile(
+    r"([\r\x07\x08]"
+    r"|\x1b\[[0-?]*[ -/]*[@-~]"  # colours, and moves of the cursor
+    r"|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)"  # links and titles
+    r"|\x1b\(B)"
+)
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
@@ -40,4 +49,37 @@ def capitalised(text: str) -> str:
 
 
 def shortened(text: str, length: int = 60) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
+    """The middle is left out, since texts that begin alike tend to differ at the end."""
+    if len(text) <= length:
+        return text
+    return f"{text[: length // 2]}…{text[-((length - 1) // 2) :]}"
+
+
+def short_names(files: Collection[str]) -> dict[str, str]:
+    paths = {file: PurePath(file).parts for file in files}
+    names = {}
+    for file, parts in paths.items():
+        depth = 1
+        while depth < len(parts) and sum(p[-depth:] == parts[-depth:] for p in paths.values()) > 1:
+            depth += 1
+        names[file] = "/".join(parts[-depth:])
+    return names
+
+
+def as_seen(line: str) -> str:
+    """What a terminal shows of a line: no colour codes, and nothing that was overwritten."""
+    cells: list[str] = []
+    cursor = 0
+    for position, part in enumerate(TERMINAL_CONTROLS.split(line)):
+        if position % 2 == 0:
+            cells[cursor : cursor + len(part)] = part
+            cursor += len(part)
+        elif part == "\r":
+            cursor = 0
+        elif part == "\b":
+            cursor = max(0, cursor - 1)
+        elif part in ("\x1b[K", "\x1b[0K"):
+            del cells[cursor:]
+        elif part == "\x1b[2K":
+            cells = [" "] * cursor
+    return "".join(cells)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import heapq
 import itertools
+from dataclasses import replace
 
 from jsloop.kernel import MILLISECOND, Place
 from jsloop.teach.trace.explain import narration, why
-from jsloop.teach.trace.explain.races import race_for
+from jsloop.teach.trace.explain.races import find_races
 from jsloop.teach.trace.explain.scene import RUNNABLE_TASKS, Entry, Scene, noun_for, phase_for
+from jsloop.teach.trace.explain.selection import take_handler, worth_showing
 from jsloop.teach.trace.record.journal import (
     CHECKPOINT,
     WAITING,
@@ -18,7 +20,7 @@ from jsloop.teach.trace.record.journal import (
     Stack,
     Work,
 )
-from jsloop.teach.trace.steps import Printed, PromiseLife, Stay, Step, StepKind
+from jsloop.teach.trace.steps import Mark, Printed, PromiseLife, Stay, Step, StepKind, Write
 
 
 class Replay:
@@ -27,18 +29,26 @@ class Replay:
         self.steps: list[Step] = []
         self.stays: list[Stay] = []
         self.printed: list[Printed] = []
+        self.writes: list[Write] = []
+        self.marks: list[Mark] = []
         self.promises: dict[PromiseFacts, PromiseLife] = {}
         self._last_start: Step | None = None
         self._last_work: Work | None = None
+        # An end that says that the loop moves on, and what it is to say if the loop does not.
+        self._moving_on: tuple[Step, str] | None = None
         self._timers: list[tuple[int, int, Entry]] = []
         self._job = -1
         self._outside: dict[PromiseFacts, Work] = {}
         self._numbers = itertools.count()
         self._open_lines: dict[str, Printed] = {}
-        self._shown = _worth_showing(events)
+        self._shown = worth_showing(events)
+        self._races = find_races(events, self._shown, scene.mode)
+        self._calling = {event.work for event in events if event.kind == "call"}
         for event in events:
             if event.kind == "stop":
                 scene.is_ending = True
+            elif event.kind in ("depart", "arrive"):
+                continue
             elif event.work is None or event.work in self._shown:
                 getattr(self, f"_on_{event.kind}")(event)
 
@@ -48,9 +58,13 @@ class Replay:
         scene = self.scene
         step = Step(len(self.steps), kind, scene.time / MILLISECOND, sentence, scene.phase)
         step.stack, step.place = stack, stack[-1] if stack else at
-        if scene.running is not None:
-            step.queue, step.callback = scene.running_from, scene.running.label
-            step.job = self._job
+        if (work := scene.running) is not None:
+            step.queue, step.callback, step.job = scene.running_from, work.label, self._job
+            step.task = work.name if work.task else ""
+            is_library = work.is_function and not work.is_plumbing and work not in self._calling
+            step.in_library = is_library and kind in ("start", "print") and not stack
+        if kind in ("start", "wait"):
+            self._moving_on = None
         self.steps.append(step)
         return step
 
@@ -59,6 +73,11 @@ class Replay:
         if self.steps and self.steps[-1].kind == "end":
             self.steps.pop()
             self.scene.running = self._last_work
+
+    def stay_on(self) -> None:
+        """More has come of the last callback, as when a posted task settles its promise."""
+        if self._moving_on is not None:
+            step, step.sentence = self._moving_on
 
     def is_stuck_in_one_callback(self) -> bool:
         if self.scene.running is None or self._last_start is None:
@@ -85,14 +104,23 @@ class Replay:
                 )
 
     def _on_rearm(self, event: Event) -> None:
-        if not self.scene.is_ending:
-            entry = self._enter(event)
+        if self.scene.is_ending:
+            return
+        entry, start = self._enter(event), self._last_start
+        if start is not None and entry.work is self.scene.running:
+            entry.stay.since = start.index
+        else:
             self.add("schedule", narration.rearmed(entry), (), entry.work.place)
 
     def _on_cancel(self, event: Event) -> None:
-        if event.work in self.scene.entries and not self.scene.is_ending:
-            entry = self._leave(event.work)
-            self.add("cancel", narration.cancelled(entry), event.stack, event.work.place)
+        scene, work = self.scene, event.work
+        if work is None or scene.is_ending:
+            return
+        entry = self._leave(work) if work in scene.entries else None
+        if work.api == "set_interval":  # which may be running, and so in no queue
+            self.add("cancel", narration.cleared(scene, work), event.stack, work.place)
+        elif entry is not None:
+            self.add("cancel", narration.cancelled(scene, entry), event.stack, work.place)
 
     def _on_start(self, event: Event) -> None:
         scene, work = self.scene, event.work
@@ -105,16 +133,19 @@ class Replay:
             scene.is_ending = False
         entry = self._leave(work) if work in scene.entries else None
         queue = entry.spot.queue if entry else ""
-        scene.turn, self._job = event.detail, entry.number if entry else -1
+        self._job = entry.number if entry else -1
         if scene.phase == "waiting":  # for a microtask that something outside has queued
             scene.phase = "poll" if scene.mode == "node" else "task"
         scene.phase = phase_for(work, queue, scene.mode) or scene.phase
+        if work.api.startswith("process ") and not (queue or work.api.endswith("exit")):
+            self.stay_on()
         sentence = why.started(scene, work, entry)
         scene.running, scene.running_from, self._last_work = work, queue, work
         self._last_start = self.add("start", sentence, (), work.place)
-        self._last_start.race = race_for(scene, entry) if entry else ""
+        self._last_start.race = self._races.get(id(event), "")
         noun = noun_for(work, queue)
         scene.ran[noun] += 1
+        scene.has_run.add(work)
         scene.recent.append((work.name, noun))
 
     def _on_end(self, event: Event) -> None:
@@ -125,13 +156,18 @@ class Replay:
         if not scene.is_ending and event.work.api != "script":
             step = self.add("end", narration.ended(scene, event.work), (), self.steps[-1].place)
             step.queue = scene.running_from
+            self._moving_on = step, narration.ended(scene, event.work, moves_on=False)
 
     def _on_call(self, event: Event) -> None:
         if not (event.stack and self.steps):
             return
         last, is_resuming = self.steps[-1], event.detail
         running = self.scene.running
-        is_callback = not last.stack and running and event.stack[-1].function == running.name
+        is_callback = (
+            not last.stack
+            and running
+            and (running.task or event.stack[-1].function == running.name)
+        )
         if last.kind == "start" and (is_resuming or is_callback):
             last.stack, last.place = event.stack, event.stack[-1]
         elif not is_resuming:
@@ -150,15 +186,24 @@ class Replay:
     def _on_busy(self, event: Event) -> None:
         scene = self.scene
         scene.time = max(scene.time, event.time)
-        scene.blocked += event.detail.duration
         self.add("busy", narration.was_busy(scene, event.detail), event.stack)
         self._advance(event)
+
+    def _on_stall(self, event: Event) -> None:
+        kind, length = event.detail
+        if not self.scene.is_ending:
+            has_passed = 0 if kind == "slow work" else length
+            self._advance(replace(event, time=event.time - has_passed))
+            self.scene.time = max(self.scene.time, event.time)
+            self.add("stall", narration.held_up(kind, length), event.stack)
 
     def _on_print(self, event: Event) -> None:
         self._advance(event)
         stream, text = event.detail
         at = event.work.place if event.work else None
-        step = self.add("print", narration.printed(self.scene, event.stack, text), event.stack, at)
+        sentence = narration.printed(self.scene, event.stack, text, stream in self._open_lines)
+        step = self.add("print", sentence, event.stack, at)
+        self.writes.append(Write(text, stream, step.index))
         cause = self._last_start if event.work and self._last_start else step
         *whole, rest = text.split("\n")
         begun = self._open_lines.get(stream)
@@ -172,6 +217,12 @@ class Replay:
             line.text += piece
         if rest:
             self._open_lines[stream] = line
+
+    def _on_mark(self, event: Event) -> None:
+        self._advance(event)
+        name, start, end = event.detail
+        step = self.add("mark", narration.marked(name, start, end), event.stack)
+        self.marks.append(Mark(name, start / MILLISECOND, end and end / MILLISECOND, step.index))
 
     def _on_promise(self, event: Event) -> None:
         facts, place = event.detail, event.stack[-1] if event.stack else None
@@ -238,14 +289,17 @@ class Replay:
     def _enter(self, event: Event) -> Entry:
         scene, work, spot = self.scene, event.work, event.detail
         assert work is not None
+        take_handler(work, spot)
+        if spot.queue in CHECKPOINT:
+            self.stay_on()
         if work in scene.entries and spot.queue != "timers":
             entry = self._leave(work)
         else:
             if work in scene.entries:
                 self._leave(work)
             entry = Entry(
-                work, spot, next(self._numbers), scene.time, (scene.turn, scene.phase),
-                scene.running_from, scene.blocked, scene.ran.total(), spot.due, spot.delay,
+                work, spot, next(self._numbers), scene.running_from, scene.ran.total(),
+                spot.due, spot.delay,
             )  # fmt: skip
         is_prompt = spot.queue == "timers" and spot.delay <= 1
         if spot.queue not in (*WAITING, "frame") or is_prompt:
@@ -269,23 +323,3 @@ class Replay:
         del self.scene.queues[entry.spot.queue][work]
         entry.stay.until = len(self.steps)
         return entry
-
-
-def _worth_showing(events: list[Event]) -> set[Work]:
-    """The user's callbacks, and a library's own where they lead to the user's code."""
-    shown: set[Work] = set()
-    named: set[Work] = set()
-    is_ending = False
-    for event in events:
-        work = event.work
-        is_ending = event.kind == "stop" or (is_ending and not (work and work.api == "main"))
-        if work is None:
-            continue
-        if event.kind == "call" and event.stack and work not in named:
-            named.add(work)
-            if work.is_plumbing or work.api == "main":
-                work.name = event.stack[0].function
-        is_users = event.kind == "call" or not (work.is_plumbing or work.api == "script")
-        if event.kind in ("print", "busy", "raise") or (is_users and not is_ending):
-            shown.add(work)
-    return shown

@@ -31,6 +31,12 @@ def started(scene: Scene, work: Work, entry: Entry | None) -> str:
     queue, first = entry.spot.queue, _ran_first(scene, entry)
     if queue in CHECKPOINT:
         return _in_checkpoint(scene, entry, first)
+    older = scene.first_in(queue) if queue in TASK_QUEUES else None
+    if older is not None and older.stay.since < entry.stay.since:
+        return (
+            f"{capitalised(str(entry))} goes ahead of {older}: after three tasks in a row that "
+            "had a delay, the browser runs one that had none."
+        )
     if work.api in TIMER_APIS:
         return _timer(scene, entry, first)
     after = f", after {first}" if first else ""
@@ -58,6 +64,8 @@ def _unqueued(scene: Scene, work: Work) -> str:
     if work.api.endswith(" listener"):
         event = code(work.api.removesuffix(" listener"))
         return f"The loop hands the {event} event to {work}, on an empty call stack."
+    if scene.is_excerpt:
+        return f"{work.subject} runs, for I/O or because it was scheduled before the recording."
     return f"The loop has found I/O to be ready, so it calls {work}."
 
 

@@ -15,15 +15,16 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import FrameType
 from typing import Any
 
+from jsloop.host import stepped_task
 from jsloop.kernel import (
     DELAYED_TASK,
     MILLISECOND,
     BasePromise,
+    Hold,
     Hooks,
     Job,
     Reaction,
     Scheduler,
-    Then,
     Timeout,
     outcome_of,
 )
@@ -42,6 +43,7 @@ from jsloop.teach.trace.record.journal import (
 from jsloop.teach.trace.record.output import watching_output
 from jsloop.teach.trace.record.sources import Call, Sources
 from jsloop.teach.trace.record.stopwatch import Stopwatch, StopwatchClock
+from jsloop.teach.trace.record.tasks import Tasks
 
 COST_OF_A_SILENT_EVENT = 0.1  # in steps: they take memory too, so they count towards the limit
 
@@ -57,6 +59,8 @@ _NEVER_QUEUED = ("add_reader", "add_writer", "add_signal_handler", DELAYED_TASK)
 
 
 class Recorder(Hooks):
+    """At a limit it ends the program, if it was given one. Otherwise it only stops recording."""
+
     scheduler: Scheduler
 
     def __init__(self, max_steps: int, max_block: float, echo: bool) -> None:
@@ -65,6 +69,7 @@ class Recorder(Hooks):
         self.max_steps, self.max_block = max_steps, max_block
         self.events: list[Event] = []
         self.sources = Sources()
+        self.promises = promises.Promises(self.sources)
         self.stopwatch = Stopwatch()
         self.program: Program | None = None
         self.limit_reached = ""  # "steps" or "block"
@@ -73,21 +78,23 @@ class Recorder(Hooks):
         self._tries_to_stop = (not skip for gap in itertools.count(1) for skip in range(gap))
         self._echo = echo
         self._calls = CallTracer(self, self.sources, self.stopwatch, max_block)
-        self._promises = promises.Promises(self.sources)
+        self._tasks = Tasks(self.sources)
         self._from_threads: deque[Event] = deque()
         self._works: dict[Job, Work] = {}  # until they have run, or for good if they may again
-        self._queued: set[Work] = set()
+        self._queued: dict[Work, str] = {}
         self._newest: Event | None = None  # a "schedule" whose queue is yet to be seen
+        self._writing: Event | None = None  # a "print" that may have more pieces
         self._intervals: list[Timeout] = []  # that have run, and may be set again
         self._running: Work | None = None
         self._unannounced: FrameType | None = None
-        self._turn = self._time_zero = 0
-        self._is_dropping = self._needs_main = False
+        self._time_zero = 0
+        self._has_loop = self._is_dropping = self._needs_main = False
 
     @contextmanager
-    def recording(self) -> Iterator[None]:
+    def recording(self, outermost: FrameType) -> Iterator[None]:
+        """Record a block of code in the frame `outermost`, which is itself on no stack."""
         self._thread = threading.get_ident()
-        self.sources.outermost = sys._getframe(2)
+        self.sources.outermost = outermost
         with watching_output(self._on_print, self._unseen, self._echo):
             gc.callbacks.append(self._on_collection)
             self._calls.start()
@@ -112,17 +119,20 @@ class Recorder(Hooks):
                 if self._running is not None and self._running.api == "main":
                     self._running.api = "script"
             self._end()
-            self.program, self.scheduler = program, program.scheduler
-            scheduler = program.scheduler
-            if not scheduler.is_virtual:
-                scheduler.use_clock(StopwatchClock(self.stopwatch))
-            self._time_zero = scheduler.time_origin - (self.events[-1].time if self.events else 0)
-            self._is_dropping, self._needs_main, self._turn = False, True, 0
-            self._works.clear()
-            scheduler.hooks, scheduler.notes_origins = self, True
+            self.program, self._needs_main = program, True
+            if not program.scheduler.is_virtual:
+                program.scheduler.use_clock(StopwatchClock(self.stopwatch))
+            self.watch(program.scheduler, program.scheduler.time_origin)
+
+    def watch(self, scheduler: Scheduler, since: int) -> None:
+        self.scheduler, self._has_loop = scheduler, True
+        self._time_zero = since - (self.events[-1].time if self.events else 0)
+        self._is_dropping = False
+        self._works.clear()
+        scheduler.hooks, scheduler.notes_origins = self, True
 
     def now(self) -> int:
-        return self.scheduler.clock.now() - self._time_zero if self.program else 0
+        return self.scheduler.clock.now() - self._time_zero if self._has_loop else 0
 
     # What the scheduler tells.
 
@@ -133,16 +143,20 @@ class Recorder(Hooks):
             work = naming.describe(job, promises.first_handler(job), call, self.sources)
             naming.add_arguments(work, job.args)
             spot = Spot(_FIRST_QUEUE.get(work.api if job.api == "finally_" else job.api, "outside"))
-            if self._needs_main:
-                work, self._needs_main = Work("main", "main"), False
+            if stepped_task(job.callback) is not None:
+                work.task = self._tasks.facts_of(job.task)
+            if self._needs_main and work.task:
+                work, self._needs_main = Work("main", "main", task=work.task), False
+                self._tasks.facts_of(job.task).is_main = True
             elif not is_here:
                 self._from_threads.append(Event("move", 0, work, (), spot))
             elif job.api not in _NEVER_QUEUED:
                 if isinstance(job, Reaction):
-                    self._promises.note_link(job, call)
+                    self.promises.note_link(job, call)
                 self._catch_up()
-                stack = self._stack() + naming.pausing_stack(job, self.sources)
-                work.place = stack[-1] if stack else None
+                pausing = naming.pausing_stack(job, self.sources)
+                stack = self._stack() + pausing
+                work.place, work.is_pause = stack[-1] if stack else None, bool(pausing)
                 self._newest = self._log("schedule", work, stack, spot)
             self._works[job] = work
 
@@ -152,13 +166,17 @@ class Recorder(Hooks):
             newest = self._newest and self._newest.work
             if job.api == DELAYED_TASK and newest and newest.api == "post_task":
                 work = newest  # it waits for as long as that timer does
-            self._queued.add(work)
+            if isinstance(job, Timeout) and not self._running and self._queued.get(work) == queue:
+                return  # an interval's next run, which `job_started` is about to note
+            self._queued[work] = queue
             spot = Spot(queue)
             if isinstance(job, Reaction) and job.api != "follow":
-                if isinstance(job, Then):
-                    promises.name_handler(work, job, self.sources)
-                label = self._promises.label_of(job.source)
-                spot = Spot(queue, outcome=outcome_of(job.source)[0], promise=label)
+                spot = Spot(
+                    queue,
+                    outcome=outcome_of(job.source)[0],
+                    promise=self.promises.label_of(job.source),
+                    handler=promises.chosen_handler(job, self.sources),
+                )
             elif due is not None:
                 due -= self._time_zero
                 left = round(max(0, due - self.now()) / MILLISECOND, 1)
@@ -168,14 +186,19 @@ class Recorder(Hooks):
     def job_started(self, job: Job) -> None:
         with self.stopwatch:
             work = self._works.get(job) or self._note_unqueued(job)
-            self._queued.discard(work)
+            self._queued.pop(work, None)
             if work is not self._running:
                 self._start(work)
+            if isinstance(job, Timeout) and job.repeats:  # a browser sets it again before it runs
+                self._note_if_set_again(job)
 
     def job_ended(self, job: Job) -> None:
         with self.stopwatch:
-            if self._works.get(job) is self._running:
+            work = self._works.get(job)
+            if work is self._running:
                 self._end()
+            if work and work.task:
+                self._tasks.facts_of(job.task)
             if isinstance(job, Timeout):
                 self._intervals += [job] * job.repeats
             elif job.api not in _NEVER_QUEUED:
@@ -190,18 +213,44 @@ class Recorder(Hooks):
 
     def promise_created(self, promise: BasePromise, api: str, task: object) -> None:
         with self.stopwatch:
-            if facts := self._promises.add(promise, api, self._call_under_way()):
+            if facts := self.promises.add(promise, api, self._call_under_way()):
                 self._calls.flush()
                 self._log("promise", None, self._stack(), facts)
 
     def promise_settled(self, promise: BasePromise, task: object) -> None:
         with self.stopwatch:
-            if facts := self._promises.settle(promise):
+            if facts := self.promises.settle(promise):
+                self._calls.flush()
                 self._log("settle", None, (), facts)
+
+    def marked(self, name: str, start: int, end: int | None) -> None:
+        if threading.get_ident() == self._thread:
+            with self.stopwatch:
+                self._catch_up()
+                times = start - self._time_zero, None if end is None else end - self._time_zero
+                self._log("mark", self._running, self._stack(), (name, *times))
+
+    def work_started(self, hold: Hold) -> None:
+        with self.stopwatch:
+            self._log("depart", None, (), id(hold))
+
+    def work_ended(self, hold: Hold) -> None:
+        with self.stopwatch:
+            self._log("arrive", None, (), id(hold))
+
+    def held_up(self, kind: str, duration: int) -> None:
+        with self.stopwatch:
+            # A timer that is being set counts from the end of the stall, so it is told after it.
+            is_setting = bool(self.events) and self.events[-1] is self._newest
+            unfinished = [self.events.pop()] if is_setting else []
+            self._catch_up()
+            self._log("stall", None, self._stack(), (kind, duration))
+            for event in unfinished:
+                event.time = self.now()
+                self.events.append(event)
 
     def turn_started(self) -> None:
         self.turn_ended()
-        self._turn += 1
 
     def turn_ended(self) -> None:
         with self.stopwatch:
@@ -219,13 +268,15 @@ class Recorder(Hooks):
     def _note_own(self, job: Job) -> Work:
         work = self._works[job] = promises.describe_own(job)
         if isinstance(job, Reaction):
-            work.place = next(reversed(self._stack()), None)
-            self._promises.note_link(job, self._call_under_way())
+            work.place = next(reversed(self._stack()), self._running and self._running.place)
+            self.promises.note_link(job, self._call_under_way())
         return work
 
     def _note_unqueued(self, job: Job) -> Work:
         """A listener, a painter or a protocol's method, which the loop calls directly."""
         work, name = self._running, naming.callback_name(job.callback, self.sources)
+        # An event for no listener, or for several, is named after the first that is called.
+        is_dispatch = name == "dispatch_event"
         if job.api == "protocol" or job.api in ASYNCIO_APIS:
             work = Work("outside", name, is_plumbing=True)
         elif (
@@ -235,11 +286,11 @@ class Recorder(Hooks):
             and work.api not in ASYNCIO_APIS
         ):
             # It is what the running job was queued for, and gives that its name.
-            work.api, work.name, work.is_plumbing = job.api, name, False
+            work.api, work.name, work.is_plumbing = job.api, name, is_dispatch
         elif work and work.is_plumbing and job.api == f"process {work.api}":  # a browser's task
             work.name, work.is_plumbing = name, False
         else:
-            work = Work(job.api, name)
+            work = Work(job.api, name, is_plumbing=is_dispatch)
         self._works[job] = work
         return work
 
@@ -250,15 +301,15 @@ class Recorder(Hooks):
 
     def on_entry(self, frame: FrameType) -> None:
         if self._running is None:
-            is_in_loop = self.program is not None and self.scheduler.loop.is_running()
+            is_in_loop = self._has_loop and self.scheduler.loop.is_running()
             self._start(
                 Work("outside" if is_in_loop else "script", self.sources.name(frame.f_code))
             )
             self._unannounced = frame
 
     def on_line(self) -> None:
-        self._newest = None
-        self._promises.end_call()
+        self._newest = self._writing = None
+        self.promises.end_call()
         # A program may catch everything, so try line after line until one is outside its `try`.
         if self.limit_reached and next(self._tries_to_stop):
             self._stop_if_capped()
@@ -277,13 +328,14 @@ class Recorder(Hooks):
         if threading.get_ident() != self._thread:
             self._from_threads.append(Event("print", 0, None, (), (stream, text)))
             return
-        stack, last = self._stack(), self.events[-1] if self.events else None
-        is_same = last and (last.kind, last.work, last.stack) == ("print", self._running, stack)
-        if last and is_same and last.detail[0] == stream and not last.detail[1].endswith("\n"):
+        if self.limit_reached and self.program is None:
+            return
+        last = self._writing if self.events and self.events[-1] is self._writing else None
+        if last and last.detail[0] == stream and not last.detail[1].endswith("\n"):
             last.detail = (stream, last.detail[1] + text)  # `print` writes in pieces
         else:
             self._catch_up(is_print=True)
-            self._log("print", self._running, stack, (stream, text))
+            self._writing = self._log("print", self._running, self._stack(), (stream, text))
 
     # Keeping the journal.
 
@@ -291,7 +343,7 @@ class Recorder(Hooks):
         self._end()
         self._catch_up()
         self._running, self._newest = work, None
-        self._log("start", work, (), self._turn)
+        self._log("start", work)
 
     def _end(self) -> None:
         if self._running is not None:
@@ -314,13 +366,16 @@ class Recorder(Hooks):
             event = self._from_threads.popleft()
             self._log(event.kind, event.work, (), event.detail)
         while self._intervals:
-            timer = self._intervals.pop()
-            work = self._works.get(timer)
-            if work and timer.due is not None and work not in self._queued:
-                # In the browser a timer with no delay is a task from the start.
-                queue = "user-visible" if timer.next is None else "timers"
-                self._queued.add(work)
-                self._log("rearm", work, (), Spot(queue, timer.due - self._time_zero, timer.delay))
+            self._note_if_set_again(self._intervals.pop())
+
+    def _note_if_set_again(self, interval: Timeout) -> None:
+        work = self._works.get(interval)
+        if work and interval.due is not None and work not in self._queued:
+            spot = Spot("timers", interval.due - self._time_zero, interval.delay)
+            if interval.next is None:  # in the browser a timer with no delay is a task at once
+                spot = Spot("user-visible")
+            self._queued[work] = spot.queue
+            self._log("rearm", work, (), spot)
 
     def _stack(self) -> Stack:
         return self.sources.stack(sys._getframe(1))
@@ -339,8 +394,12 @@ class Recorder(Hooks):
         return event
 
     def _stop_if_capped(self) -> None:
-        is_unwinding = self._is_dropping and not self.scheduler.loop.is_closed()
-        if self.limit_reached and not is_unwinding:
+        if not self.limit_reached:
+            return
+        if self.program is None:
+            self.scheduler.hooks = None
+            self._calls.stop()
+        elif not self._is_dropping or self.scheduler.loop.is_closed():  # not during its clean-up
             raise Capped
 
     def _on_collection(self, phase: str, _: object) -> None:
