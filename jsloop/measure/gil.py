@@ -49,8 +49,8 @@ class GilWatch:
         before, self._times = self._times, _processor_times()
         used = {thread: now - before.get(thread, 0) for thread, now in self._times.items()}
         own = used.get(self._loop_thread)
-        # A loop that used no time at all is blocked in a call of its own.
-        if not self._has_waited(gap) or own == 0:
+        # A callback that used no time at all is blocked in a call of its own.
+        if not self._has_waited(gap) or (own == 0 and not is_loop_free):
             return None
         suspects = [
             thread

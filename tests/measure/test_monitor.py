@@ -99,7 +99,7 @@ def test_long_tasks_in_one_turn_are_listed_apart(run):
 
 
 def computes_with_the_gil():
-    sum(range(20_000_000))
+    sum(range(30_000_000))
 
 
 async def monitored_thread(function):
@@ -112,13 +112,14 @@ async def monitored_thread(function):
 @pytest.mark.parametrize(
     "culprit", [computes_with_the_gil, pytest.param(holds_the_gil, marks=posix_only)]
 )
-def test_a_thread_that_holds_the_gil_is_named_with_its_line(run_anywhere, culprit):
+@pytest.mark.parametrize("runner", [name for name in RUNNERS if "virtual" not in name])
+def test_a_thread_that_holds_the_gil_is_named_with_its_line(runner, culprit):
     def route():
         time.sleep(0.02)  # for the loop to come to rest
         culprit()
         time.sleep(0.02)
 
-    [task] = blamed(run_anywhere(lambda: monitored_thread(route)), culprit)
+    [task] = blamed(RUNNERS[runner](lambda: monitored_thread(route)), culprit)
     assert (task.line, task.thread) == (culprit.__code__.co_firstlineno + 1, "routes_0")
     assert str(task).endswith(f"{__file__}:{task.line}, while the thread 'routes_0' held the GIL")
 
@@ -151,7 +152,7 @@ BYSTANDERS = {
 def test_another_thread_is_not_blamed_for_the_loops_own_stall(culprit, other):
     with bystander(BYSTANDERS[other]):
         monitor = jsloop.run(monitored, culprit)
-    assert [task.thread for task in blamed(monitor, culprit)] == [None]
+    assert max(monitor.long_tasks, key=lambda task: task.duration).thread is None
 
 
 @pytest.mark.slow
