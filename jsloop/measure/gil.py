@@ -21,7 +21,7 @@ if sys.platform == "linux":
 
 LEAST_WORK = MILLISECOND  # of processor time; waiting for the GIL takes a little too
 TIME_TO_STOP = MILLISECOND // 5  # for a thread that has just handed over the GIL
-MARKS_APART = 200  # times as long as one takes, so that a thousand threads cost no more than ten
+MARKS_APART = 1000  # times as long as one takes, so that a thousand threads cost no more than ten
 _WAITING_ROOMS = frozenset({"threading", "queue", "selectors", "concurrent.futures.thread"})
 
 
@@ -40,6 +40,8 @@ class GilWatch:
         if (now := monotonic_ns()) >= self._next_mark:
             self._times = _processor_times()
             self._next_mark = now + MARKS_APART * (monotonic_ns() - now)
+        elif (own := _processor_time(self._loop_thread)) is not None:
+            self._times[self._loop_thread] = own
 
     def note_wake_up(self) -> None:
         self._sleeps[threading.get_ident()] = _count_sleeps()

@@ -43,6 +43,7 @@ class Strides:
         self._stride = 1
         self._plain_types: set[type] = set()
         self._usual_type: type | None = None  # one of those, which is quicker to test for
+        # Compiled code that calls compiled code never stops to let the watchdog in.
         self._keeps_gil = IS_COMPILED and not isfunction(getattr(fn, "__func__", fn))
         self._clock = scheduler.clock
         # No thread can watch virtual time, so there every stride is one item.
@@ -75,16 +76,17 @@ class Strides:
 
     def _take(self, count: int) -> bool:
         """Map up to `count` items, and stop early at a new type. Return whether they ran out."""
-        fn, results, keeps_gil = self.fn, self.results, self._keeps_gil
+        fn, results = self.fn, self.results
         expected = len(results) + count
         # Not `map`, which takes a StopIteration out of `fn` for the end of the items.
         for item in islice(self._source, count):
             result = fn(item)
-            if keeps_gil:
-                let_threads_run()
-            if type(result) is not self._usual_type and type(result) not in self._plain_types:
-                self._take_new_type(result)
-                return False
+            if type(result) is not self._usual_type:
+                if self._keeps_gil:
+                    let_threads_run()
+                if type(result) not in self._plain_types:
+                    self._take_new_type(result)
+                    return False
             results.append(result)
         return len(results) < expected
 
@@ -93,7 +95,7 @@ class Strides:
             self.pending = result
             return
         self.results.append(result)
-        if self._usual_type is None and type(result) in self._plain_types:
+        if self._usual_type is None and type(result) in self._plain_types and not self._keeps_gil:
             self._usual_type = type(result)
 
     def _cut_short(self) -> None:
