@@ -17,6 +17,8 @@ from jsloop.program import OwnThread
 
 QUIET_TURNS = 2  # in a row, since the last callback of one turn may leave I/O for the next poll
 MOST_TURNS = 100  # between two slices, for a task that is always ready and does next to nothing
+RECENT_SLICES = 16  # after other work, for which threads get the GIL after every slice
+SLICES_PER_SLEEP = 4  # from then on, since the sleep takes 0.1 ms or more
 
 
 class Slices:
@@ -37,6 +39,7 @@ class Slices:
         self.began = -NEVER
         self._waiting: deque[Callable[[], object]] = deque()
         self._gives_way_until = self._turns = self._quiet_turns = 0
+        self._quiet_slices = 0  # since other work was last ready
 
     def queue(self, job: Callable[[], object]) -> None:
         if not self._waiting:
@@ -65,13 +68,19 @@ class Slices:
         if self._turns > MOST_TURNS or self._now() >= self._gives_way_until:
             return False
         if self._host.is_busy_with(self._host_queue) or self._scheduler.has_tasks():
-            self._quiet_turns = 0
+            self._quiet_turns = self._quiet_slices = 0
             return True
         self._quiet_turns += 1
-        if self._quiet_turns == 1 and not self._is_virtual and _has_threads():
-            # A request may be in a thread. A poll frees the GIL too briefly for that to wake up.
-            time.sleep(0)
+        if self._quiet_turns == 1 and not self._is_virtual:
+            self._give_way_to_threads()
         return self._quiet_turns < QUIET_TURNS
+
+    def _give_way_to_threads(self) -> None:
+        """A request may be in a thread. A poll frees the GIL too briefly for that to wake up."""
+        self._quiet_slices += 1
+        is_likely = self._quiet_slices < RECENT_SLICES
+        if (is_likely or self._quiet_slices % SLICES_PER_SLEEP == 0) and _has_threads():
+            time.sleep(0)
 
 
 def _has_threads() -> bool:
