@@ -58,17 +58,22 @@ def main():
     options = parser.parse_args()
     print("Each fix has its p95 latency, and the job's time in brackets, in ms.\n")
     print(f"| Workload | {' | '.join(FIXES)} | Best | Advised |\n|---|{'--:|' * 4}---|---|")
-    hits = []
+    hits, losses = [], []
     with service() as client:
         for workload in (name for name in WORKLOADS if options.k in name):
             for _ in range(options.attempts):
                 advice, figures = advised(workload), measured(client, workload)
                 best = best_of(figures)
                 hits.append((advice == best[0], advice in best))
+                if advice in figures:
+                    losses.append(figures[advice][0] - figures[best[0]][0])
                 cells = [f"{number(p95)} ({number(total)})" for p95, total in figures.values()]
                 print("|", " | ".join([workload, *cells, ", ".join(best), advice]), "|", flush=True)
     exact, good = (sum(each[column] for each in hits) for column in (0, 1))
     print(f"\nOf {len(hits)} attempts, the advice was the best in {exact}, and as good in {good}.")
+    print(
+        f"An advised fix cost a request at most {max(losses, default=0):.1f} ms more than the best."
+    )
 
 
 if __name__ == "__main__":
