@@ -1,6 +1,7 @@
 """JavaScript's event loop for Python, on real asyncio and uvloop."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from jsloop.host import (
@@ -33,7 +34,8 @@ from jsloop.kernel import (
     UnsettledError,
     clear_timeout,
 )
-from jsloop.platform.globals import display, performance, process
+from jsloop.platform.globals import display, process
+from jsloop.platform.performance import PerformanceEntry, performance
 from jsloop.program import Resource, active_resources, run
 
 if TYPE_CHECKING:
@@ -46,8 +48,9 @@ if TYPE_CHECKING:
     from jsloop.platform.chunks import chunked, map_chunked
     from jsloop.platform.emitter import EventEmitter, UnhandledErrorEvent
     from jsloop.platform.events import CustomEvent, Event, EventTarget
-    from jsloop.platform.fetch import FetchError, Headers, Response, fetch
+    from jsloop.platform.fetch import FetchError, Headers, Request, Response, fetch
     from jsloop.platform.listening import on, once
+    from jsloop.platform.mutations import MutationObserver, MutationRecord, observable
     from jsloop.platform.priorities import NotAllowedError, TaskController, TaskSignal, scheduler
     from jsloop.platform.sleep import interval, sleep
     from jsloop.program.policy import EventLoopPolicy, install
@@ -55,6 +58,7 @@ if TYPE_CHECKING:
     from jsloop.virtual import ClockError, VirtualClock
     from jsloop.virtual.exploring import explore
     from jsloop.virtual.outcomes import Exploration, Outcome
+    from jsloop.workers.broadcast import BroadcastChannel
     from jsloop.workers.clone import DataCloneError, structured_clone
     from jsloop.workers.endpoint import MessageEvent
     from jsloop.workers.errors import WorkerError
@@ -66,6 +70,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
+_pointers = importlib.import_module("jsloop.platform.pointers")
+_pointers.with_pointers()(Promise)  # here, as its own folder may not import that
+
 # Imported when first used, so that a program pays only for the parts it needs.
 _LAZY = {
     "measure.blame": ["LongTask"],
@@ -76,9 +83,10 @@ _LAZY = {
     "platform.abort": ["AbortController", "AbortError", "AbortSignal"],
     "platform.emitter": ["EventEmitter", "UnhandledErrorEvent"],
     "platform.events": ["CustomEvent", "Event", "EventTarget"],
-    "platform.fetch": ["FetchError", "Headers", "Response", "fetch"],
+    "platform.fetch": ["FetchError", "Headers", "Request", "Response", "fetch"],
     "platform.fs": ["fs"],
     "platform.listening": ["on", "once"],
+    "platform.mutations": ["MutationObserver", "MutationRecord", "observable"],
     "platform.priorities": ["NotAllowedError", "TaskController", "TaskSignal", "scheduler"],
     "platform.sleep": ["interval", "sleep"],
     "program.policy": ["EventLoopPolicy", "install"],
@@ -86,6 +94,7 @@ _LAZY = {
     "virtual": ["ClockError", "VirtualClock"],
     "virtual.exploring": ["explore"],
     "virtual.outcomes": ["Exploration", "Outcome"],
+    "workers.broadcast": ["BroadcastChannel"],
     "workers.clone": ["DataCloneError", "structured_clone"],
     "workers.endpoint": ["MessageEvent"],
     "workers.errors": ["WorkerError"],
@@ -101,6 +110,7 @@ __all__ = [
     "AbortError",
     "AbortSignal",
     "AggregateError",
+    "BroadcastChannel",
     "ClockError",
     "Comparison",
     "CustomEvent",
@@ -122,11 +132,15 @@ __all__ = [
     "MessageChannel",
     "MessageEvent",
     "MessagePort",
+    "MutationObserver",
+    "MutationRecord",
     "NoRunningLoopError",
     "NotAllowedError",
     "Outcome",
+    "PerformanceEntry",
     "Promise",
     "RejectionError",
+    "Request",
     "Resolvers",
     "Resource",
     "Response",
@@ -161,6 +175,7 @@ __all__ = [
     "monitor_event_loop_delay",
     "new_event_loop",
     "next_tick",
+    "observable",
     "on",
     "once",
     "performance",
@@ -187,7 +202,7 @@ if not TYPE_CHECKING:  # or type checkers would take any misspelt name for a laz
                 module = importlib.import_module(f"jsloop.{path}")
                 value = globals()[name] = module if name == "fs" else getattr(module, name)
                 return value
-        raise AttributeError(f"module 'jsloop' has no attribute {name!r}")
+        raise _pointers.missing_name(name, __all__, sys._getframe(1))
 
 
 def __dir__() -> list[str]:

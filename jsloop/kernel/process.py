@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import signal
+from collections.abc import Callable
 from contextvars import Context, copy_context
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -90,6 +92,7 @@ class ProcessEvents:
         self._order = itertools.count()
         self._being_reported: object = None
         self._postponed: list[BasePromise] = []
+        self.on_last_listener_gone: Callable[[str], object] = bool  # for a signal's handler
         self.errors_are_fatal = False
         self.exit_code: int | None = None
 
@@ -106,8 +109,10 @@ class ProcessEvents:
             listeners[identity].pop()
             if not listeners[identity]:
                 del listeners[identity]
+            if not listeners:
+                self.on_last_listener_gone(event)
 
-    def emit(self, event: ProcessEvent, *args: Any) -> bool:
+    def emit(self, event: str, *args: Any) -> bool:
         """Call the listeners, and return whether there were any."""
         scheduler, listeners = self._scheduler, self._listeners[event]
         called = sorted(itertools.chain(*listeners.values()))
@@ -115,6 +120,8 @@ class ProcessEvents:
         for listener in called:
             if not listener.once:
                 listeners.setdefault(identity_of(listener.callback), []).append(listener)
+        if called and not listeners:
+            self.on_last_listener_gone(event)
         # A browser dispatches these from an empty stack, so microtasks run after each listener.
         run = (
             scheduler.call if scheduler.in_node or event not in REJECTION_EVENTS else scheduler.run
@@ -177,13 +184,13 @@ class ProcessEvents:
         context.run(self._scheduler.loop.call_exception_handler, details)
 
     def _listeners_of(self, event: str) -> dict[object, list[_Listener]]:
-        if event not in self._listeners:
-            known = ", ".join(map(repr, self._listeners))
-            message = f"process has no event {event!r}; its events are {known}"
-            if str(event).startswith("SIG"):
-                message += f". For a signal, use loop.add_signal_handler(signal.{event}, fn)"
-            raise ValueError(message)
-        return self._listeners[event]
+        if event not in self._listeners and event not in signal.Signals.__members__:
+            known = ", ".join(map(repr, get_args(ProcessEvent)))
+            raise ValueError(
+                f"process has no event {event!r}; its events are {known}, "
+                "and the names of this system's signals, such as 'SIGTERM'"
+            )
+        return self._listeners.setdefault(event, {})
 
     def _postpone(self, promise: BasePromise) -> bool:
         """A task that has yet to start may have been made to await it, so let that go first."""

@@ -10,6 +10,7 @@ from typing import Any
 from jsloop.host import current, set_timeout
 from jsloop.kernel import Delay, Scheduler, Timeout, as_exception
 from jsloop.platform.events import Event, EventHandler, EventTarget, require_signal
+from jsloop.platform.pointers import with_pointers
 
 __all__ = ["AbortController", "AbortError", "AbortSignal", "require_signal"]
 
@@ -29,6 +30,7 @@ class AbortError(Exception):
             self.__cause__ = cause
 
 
+@with_pointers()
 class AbortSignal(EventTarget):
     onabort = EventHandler()
     _countdown: _Countdown | None = None

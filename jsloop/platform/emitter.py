@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar, overload
 
 from jsloop.host import current
 from jsloop.kernel import Callback, arity, identity_of, require_callable
+from jsloop.platform.pointers import with_pointers
 
 F = TypeVar("F", bound=Callback)
 
@@ -73,6 +74,7 @@ class _Subscriptions:
 _NONE = _Subscriptions()
 
 
+@with_pointers(setMaxListeners="there is no limit on listeners")
 class EventEmitter:
     _subscriptions: dict[Hashable, _Subscriptions]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextvars import copy_context
+from operator import attrgetter
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
@@ -18,17 +19,20 @@ from jsloop.kernel import (
     require_callable,
     running,
 )
+from jsloop.platform.pointers import with_pointers
 
 if TYPE_CHECKING:
     from jsloop.platform.abort import AbortSignal
 
 
+@with_pointers("time_stamp")
 class Event:
     target: EventTarget | None = None
     current_target: EventTarget | None = None  # the target, while the event is being dispatched
     default_prevented = False
     is_trusted = False  # true for an event that arrived as a task of its own
     _is_stopped = False
+    _is_in_passive_listener = False
 
     def __init__(self, type: str, *, cancelable: bool = False, bubbles: bool = False) -> None:
         self.type = type
@@ -39,7 +43,8 @@ class Event:
         self.time_stamp = scheduler.timestamp(scheduler.clock.now()) if scheduler else 0.0
 
     def prevent_default(self) -> None:
-        self.default_prevented = self.cancelable
+        if self.cancelable and not self._is_in_passive_listener:
+            self.default_prevented = True
 
     def stop_immediate_propagation(self) -> None:
         """Skip the listeners that have not run yet."""
@@ -62,13 +67,23 @@ class CustomEvent(Event):
 
 class _Listener:
     __slots__ = (
-        "callback", "context", "is_removed", "on_abort", "once", "owner", "signal", "takes_event",
+        "callback", "capture", "context", "is_removed", "on_abort", "once", "owner", "passive",
+        "signal", "takes_event",
     )  # fmt: skip
 
-    def __init__(self, callback: Callback, once: bool, owner: object) -> None:
+    def __init__(
+        self,
+        callback: Callback,
+        owner: object,
+        once: bool = False,
+        capture: bool = False,
+        passive: bool = False,
+    ) -> None:
         self.use(callback)
-        self.once = once
         self.owner = owner  # its id is the key, so it has to stay alive
+        self.once = once
+        self.capture = capture
+        self.passive = passive
         self.is_removed = False
         self.signal: AbortSignal | None = None
         self.on_abort: Any = None
@@ -85,16 +100,24 @@ class _Listeners(dict[object, _Listener]):
     """Those of one type of event, by their identities. Copied listeners have other identities."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Listeners, (), [(it.callback, it.once, it.owner, it.signal) for it in self.values()]
+        fields = attrgetter("callback", "owner", "once", "capture", "passive", "signal")
+        return _Listeners, (), list(map(fields, self.values()))
 
-    def __setstate__(self, listeners: list[tuple[Callback, bool, object, object]]) -> None:
-        for callback, once, owner, _signal in listeners:  # a signal refuses to be copied
-            self[identity_of(owner)] = _Listener(callback, once, owner)
+    def __setstate__(self, listeners: list[tuple[Any, ...]]) -> None:
+        for *fields, _signal in listeners:  # a signal refuses to be copied
+            listener = _Listener(*fields)
+            self[_key_of(listener.owner, listener.capture)] = listener
+
+
+def _key_of(listener: object, capture: bool) -> object:
+    """With no tree, all that `capture` does is to make a separate listener of the same function."""
+    return ("capture", identity_of(listener)) if capture else identity_of(listener)
 
 
 _NONE = _Listeners()
 
 
+@with_pointers()
 class EventTarget:
     _listeners: dict[str, _Listeners]
     _home: Scheduler | None  # where `post_event` delivers
@@ -114,7 +137,14 @@ class EventTarget:
         return (attributes, state[1]) if isinstance(state, tuple) else attributes
 
     def add_event_listener(
-        self, type: str, listener: Any, *, once: bool = False, signal: AbortSignal | None = None
+        self,
+        type: str,
+        listener: Any,
+        *,
+        once: bool = False,
+        signal: AbortSignal | None = None,
+        capture: bool = False,
+        passive: bool = False,
     ) -> None:
         """Call `listener(event)` for events of this type. Adding it twice changes nothing."""
         if not isinstance(type, str):
@@ -123,17 +153,17 @@ class EventTarget:
         require_callable("add_event_listener", callback)
         if signal is not None and require_signal("add_event_listener", signal).aborted:
             return
-        key = identity_of(listener)
+        key = _key_of(listener, capture)
         if key in self._listeners.get(type, ()):
             return
-        entry = _Listener(callback, once, listener)
+        entry = _Listener(callback, listener, once, capture, passive)
         self._add(type, key, entry)
         if signal is not None:
             entry.signal, entry.on_abort = signal, lambda _: self._remove(type, key)
             signal.subscribe(entry.on_abort)
 
-    def remove_event_listener(self, type: str, listener: Any) -> None:
-        self._remove(type, identity_of(listener))
+    def remove_event_listener(self, type: str, listener: Any, *, capture: bool = False) -> None:
+        self._remove(type, _key_of(listener, capture))
 
     def dispatch_event(self, event: Event) -> bool:
         """Call the listeners now, one after another. False if one prevented the default."""
@@ -167,6 +197,7 @@ class EventTarget:
                 if listener.once:
                     self._remove(event.type, key)
                 args = (event,) if listener.takes_event else ()
+                event._is_in_passive_listener = listener.passive
                 if as_task_of is None:
                     _call_listener(listener.callback, args)
                 else:
@@ -174,7 +205,8 @@ class EventTarget:
                 if event._is_stopped:
                     break
         finally:
-            event.current_target, event._is_stopped = None, False
+            event.current_target = None
+            event._is_stopped = event._is_in_passive_listener = False
         return not event.default_prevented
 
     def _add(self, type: str, key: object, listener: _Listener) -> None:
@@ -217,7 +249,7 @@ class EventHandler:
         require_callable(self._name, callback)
         listener = target._listeners.get(self._type, _NONE).get(self._name)
         if listener is None:
-            target._add(self._type, self._name, _Listener(callback, False, self._name))
+            target._add(self._type, self._name, _Listener(callback, self._name))
         else:
             listener.use(callback)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from ssl import SSLContext
 
 from yarl import URL
@@ -9,22 +10,24 @@ from yarl import URL
 from jsloop.host import Promise, current
 from jsloop.platform.abort import AbortSignal, require_signal
 from jsloop.platform.fetching.headers import Headers, HeadersInit
+from jsloop.platform.fetching.outgoing import Outgoing, Redirect, RequestBody
 from jsloop.platform.fetching.pool import Pool
-from jsloop.platform.fetching.request import Redirect, Request, RequestBody
+from jsloop.platform.fetching.request import Request
 from jsloop.platform.fetching.response import Response
 from jsloop.platform.fetching.transfer import FetchError, Transfer
+from jsloop.platform.fetching.urls import is_data, read_data
 
-__all__ = ["FetchError", "Headers", "Response", "fetch"]
+__all__ = ["FetchError", "Headers", "Request", "Response", "fetch"]
 
 
 def fetch(
-    url: str | URL,
-    method: str = "GET",
+    url: str | URL | Request,
+    method: str | None = None,
     headers: HeadersInit = None,
     body: RequestBody = None,
     signal: AbortSignal | None = None,
     *,
-    redirect: Redirect = "follow",
+    redirect: Redirect | None = None,
     ssl: SSLContext | None = None,
 ) -> Promise[Response]:
     """Start a request, and promise its response as soon as the headers are in.
@@ -34,13 +37,21 @@ def fetch(
     """
     scheduler = current()
     try:
-        request = Request(url, method, headers, body, redirect)
         if not (ssl is None or isinstance(ssl, SSLContext)):
             raise TypeError(f"ssl must be an ssl.SSLContext, not {ssl!r}")
-        if signal is not None and require_signal("fetch", signal).aborted:
-            return Promise.reject(signal.reason)
+        if signal is not None:
+            require_signal("fetch", signal)
+        if isinstance(url, Request) or is_data(str(url)):
+            given = Request(url, method, headers, body, signal, redirect=redirect)
+            if is_data(given.url):
+                return _fetch_data(given)
+            url, method, headers, body = given.url, given.method, given.headers, given._content
+            signal, redirect = given.signal, given.redirect
+        request = Outgoing(str(url), method, headers, body, redirect)
     except (TypeError, ValueError) as error:
         return Promise.reject(error)
+    if signal is not None and signal.aborted:
+        return Promise.reject(signal.reason)
     transfer = Transfer(scheduler, f"{request.method} {request.address.label}", signal)
 
     async def exchange() -> Response:
@@ -48,3 +59,17 @@ def fetch(
         return Response._received(request, transfer)
 
     return transfer.step(exchange)
+
+
+def _fetch_data(request: Request) -> Promise[Response]:
+    if request.signal.aborted:
+        return Promise.reject(request.signal.reason)
+    url = request.url.partition("#")[0]
+    try:
+        content_type, content = read_data(url)
+    except ValueError as error:
+        raise FetchError(f"fetch failed: {reprlib.repr(url)}: {error}") from error
+    body = None if request.method == "HEAD" else content
+    response = Response(body, 200, "OK", {"Content-Type": content_type})
+    response.url = url
+    return Promise.resolve(response)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import codecs
 import os
 from collections.abc import Callable
-from typing import Any, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 from jsloop.host import Promise, current
 from jsloop.kernel import Callback, Hold, Job, Scheduler, arity, require_callable
+from jsloop.platform.pointers import missing_attribute
 
 __all__ = ["read_file", "write_file"]
 
@@ -110,3 +111,14 @@ def _deliver(scheduler: Scheduler, job: Job, turns: int) -> None:
     if turns > 1:
         job = scheduler.own_job(job.api, _deliver, scheduler, job, turns - 1)
     scheduler.post(job)
+
+
+if not TYPE_CHECKING:  # or type checkers would accept any name
+
+    def __getattr__(name: str) -> Any:
+        advice = {
+            "promises": "with no callback, read_file and write_file give promises",
+            "readFileSync": "use pathlib.Path's read_bytes() or read_text()",
+            "writeFileSync": "use pathlib.Path's write_bytes() or write_text()",
+        }
+        raise missing_attribute("jsloop.fs", name, __all__, advice.get(name))

@@ -1,14 +1,17 @@
-"""`process`, `performance` and `display`: each speaks for the loop that is running."""
+"""`process` and `display`: each speaks for the loop that is running."""
 
 from __future__ import annotations
 
 import math
+import signal
 from collections.abc import Callable
 from contextvars import copy_context
 from typing import NoReturn, TypeVar
 
 from jsloop.host import current, next_tick, peek
 from jsloop.kernel import Callback, ProcessEvent, require_callable
+from jsloop.platform.pointers import missing_attribute, with_pointers
+from jsloop.platform.signals import SignalHandlers, SignalName
 
 Painter = TypeVar("Painter", bound=Callback)
 
@@ -17,27 +20,37 @@ class _Global:
     def __setattr__(self, name: str, value: object) -> None:
         """A slip such as `process.exitCode = 1` must not pass in silence."""
         if not hasattr(type(self), name):
-            message = f"{type(self).__name__.lower()} has no attribute {name!r}"
-            raise AttributeError(message, name=name, obj=self)
+            raise missing_attribute(type(self).__name__.lower(), name, dir(self))
         super().__setattr__(name, value)
 
 
+@with_pointers(
+    argv="use sys.argv",
+    cwd="use os.getcwd()",
+    env="use os.environ",
+    getActiveResourcesInfo="use jsloop.active_resources()",
+    hrtime="use jsloop.performance.now()",
+    kill="use os.kill()",
+    pid="use os.getpid()",
+    platform="use sys.platform",
+    removeListener="use off",
+    stderr="use sys.stderr",
+    stdin="use sys.stdin",
+    stdout="use sys.stdout",
+    uptime="use jsloop.performance.now()",
+)
 class Process(_Global):
     """Node's `process`, as far as the event loop goes."""
 
     next_tick = staticmethod(next_tick)
 
-    def on(self, event: ProcessEvent, fn: Callback) -> Process:
-        require_callable("process.on", fn)
-        peek().process.add(event, fn, once=False)
-        return self
+    def on(self, event: ProcessEvent | SignalName, fn: Callback) -> Process:
+        return self._listen("process.on", event, fn, once=False)
 
-    def once(self, event: ProcessEvent, fn: Callback) -> Process:
-        require_callable("process.once", fn)
-        peek().process.add(event, fn, once=True)
-        return self
+    def once(self, event: ProcessEvent | SignalName, fn: Callback) -> Process:
+        return self._listen("process.once", event, fn, once=True)
 
-    def off(self, event: ProcessEvent, fn: Callback) -> Process:
+    def off(self, event: ProcessEvent | SignalName, fn: Callback) -> Process:
         peek().process.remove(event, fn)
         return self
 
@@ -56,14 +69,16 @@ class Process(_Global):
             raise TypeError(f"process.exit_code must be an int or None, not {code!r}")
         peek().process.exit_code = code
 
-
-class Performance:
-    def now(self) -> float:
-        """Milliseconds since the loop was made, on the loop's clock."""
+    def _listen(self, api: str, event: str, fn: Callback, once: bool) -> Process:
+        require_callable(api, fn)
         scheduler = peek()
-        return scheduler.timestamp(scheduler.clock.read())
+        if event in signal.Signals.__members__:
+            scheduler.service(SignalHandlers).catch(event)
+        scheduler.process.add(event, fn, once)
+        return self
 
 
+@with_pointers()
 class Display(_Global):
     """The frames that `request_animation_frame` waits for."""
 
@@ -98,5 +113,4 @@ class Display(_Global):
 
 
 process = Process()
-performance = Performance()
 display = Display()

@@ -23,6 +23,7 @@ from jsloop.kernel import (
 )
 from jsloop.platform.abort import AbortController, AbortSignal, require_signal
 from jsloop.platform.events import Event, EventHandler
+from jsloop.platform.pointers import with_pointers
 
 T = TypeVar("T")
 
@@ -36,6 +37,7 @@ class NotAllowedError(RuntimeError):
     name = "NotAllowedError"
 
 
+@with_pointers("previous_priority")
 class TaskPriorityChangeEvent(Event):
     def __init__(self, type: str, previous_priority: Priority) -> None:
         super().__init__(type)
@@ -72,6 +74,7 @@ class TaskSignal(AbortSignal):
             self._is_changing = False
 
 
+@with_pointers()
 class TaskController(AbortController):
     signal: TaskSignal
 
@@ -150,6 +153,7 @@ class PostedTask(Job):
                 signal._followers.discard(self)
 
 
+@with_pointers(wait="use jsloop.sleep")
 class TaskScheduler:
     @overload
     def post_task(

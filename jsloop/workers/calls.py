@@ -10,14 +10,16 @@ the pool knows which call was running even in a worker that has crashed.
 from __future__ import annotations
 
 import sys
+from asyncio import get_running_loop
 from collections import deque
 from collections.abc import Callable
 from contextvars import copy_context
 from inspect import isawaitable
-from typing import Any
+from typing import Any, ClassVar
 
 from jsloop.host import Promise, current
 from jsloop.kernel import STOPS, UnsettledError, as_exception
+from jsloop.workers.broadcast import network
 from jsloop.workers.clone import pack
 from jsloop.workers.duplex import CALL
 from jsloop.workers.endpoint import Notice
@@ -25,6 +27,7 @@ from jsloop.workers.errors import Failure
 from jsloop.workers.parcels import DataCloneError, Packed, unpack
 from jsloop.workers.wire import Wire
 
+STOP = Notice("stop")
 DECLINED = Notice("declined")  # the answer to a call that was revoked
 
 
@@ -36,6 +39,8 @@ def revoke_calls(wire: Wire, last_sent: int) -> int:
 class CallServer:
     """The worker's side: one call at a time, each answered with its result or a `Failure`."""
 
+    this: ClassVar[CallServer | None] = None
+
     def __init__(self, wire: Wire) -> None:
         self._scheduler = current()
         self._context = copy_context()
@@ -44,12 +49,26 @@ class CallServer:
         self._calls: deque[tuple[int, Packed] | Notice] = deque()
         self._number = 0
         self.awaited: Promise[Any] | None = None  # the result of the call under way
+        CallServer.this = self
         wire.listen(self._scheduler, self, stays_open=True)
         wire.put(Notice("online"))
 
+    def _move_to_running_loop(self) -> None:
+        """A loop that a call runs gets the broadcasts. Further calls wait for the worker's own."""
+        self._wire.listen(current(), self, stays_open=True)
+        self._go_on_later()
+
     def receive(self, items: list[Any], is_polling: bool = False) -> None:
-        self._calls += items
         scheduler, calls = self._scheduler, self._calls
+        for item in items:
+            if type(item) is tuple or item == STOP:
+                calls.append(item)
+            elif type(item) is Notice:
+                network.spread(item.value, self._wire)
+            else:  # it stands in for a broadcast that was lost
+                scheduler.post(scheduler.own_job("messageerror", unpack, item))
+        if scheduler.loop is not get_running_loop():
+            return
         while calls and self.awaited is None:
             call = calls.popleft()
             if isinstance(call, Notice):
@@ -114,5 +133,8 @@ class CallServer:
             return
         answer(outcome)
         self.awaited = None
+        self._go_on_later()
+
+    def _go_on_later(self) -> None:
         if self._calls:
             self._scheduler.post(self._scheduler.own_job("message", self.receive, []))

@@ -10,7 +10,8 @@ from typing import Any
 
 from jsloop.host import Promise, current
 from jsloop.kernel import Deferred, Scheduler, monotonic
-from jsloop.workers.calls import revoke_calls
+from jsloop.workers.broadcast import network
+from jsloop.workers.calls import STOP, revoke_calls
 from jsloop.workers.clone import Snapshot, pack
 from jsloop.workers.descriptors import reserve
 from jsloop.workers.endpoint import Notice
@@ -190,7 +191,7 @@ class Dispatcher:
             if at_once or worker.calls or not worker.has_had_work:
                 worker.process.kill()
             else:
-                worker.process.wire.put(Notice("stop"))
+                worker.process.wire.put(STOP)
 
     def _on_shutdown(self) -> None:
         """Idle workers end as programs do, so that the files which they have open are whole."""
@@ -243,12 +244,17 @@ class _PoolWorker:
 
     def _receive(self, items: list[Any], is_polling: bool = False) -> None:
         scheduler = current()  # on a loop that is not ours, a reader has to wake the scheduler
+        for item in items:  # first, so that their listeners find the pool in a settled state
+            if type(item) is Notice and item.kind == "broadcast":
+                network.spread(item.value, self.process.wire)
         calls = self.calls
         waiting = len(calls)
         for item in items:
             if type(item) is tuple:
                 if call := calls.pop(item[0], None):  # or it was taken back
                     self._on_answer(call, item[1])
+            elif type(item) is not Notice:  # it stands in for a broadcast that was lost
+                scheduler.post(scheduler.own_job("messageerror", rebuild, item))
             elif item.kind == "fatal":
                 self.failure = item.value.rebuild()
             elif item.kind == "error":  # as a task, so that it cannot hold up the answers
@@ -274,6 +280,9 @@ class _PoolWorker:
                 dispatcher.settle(call, False, error)
             else:
                 dispatcher.settle(call, True, result)
+
+    def _pass_on(self, broadcast: Notice) -> None:
+        self.process.wire.put(broadcast)
 
     def _on_exit(self, code: int) -> None:
         self._dispatcher.on_exit(self, code)

@@ -24,8 +24,8 @@ PAYLOAD = BLOCK - 8
 KEPT_BLOCKS = 32  # of each stream; the memory of any others goes back to the system after use
 
 # A side's counters, 64 bytes apart so that each has a cache line of its own.
-COUNTERS = 48
-WRITTEN, READ, WANTS_SIGNAL, LENT, CLAIMED, CALL = range(0, COUNTERS, 8)
+COUNTERS = 56
+WRITTEN, READ, WANTS_SIGNAL, LENT, CLAIMED, CALL, WANTS_BROADCASTS = range(0, COUNTERS, 8)
 
 
 class Duplex:

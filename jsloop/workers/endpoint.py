@@ -14,6 +14,7 @@ from jsloop.host import Promise, Resolvers, current
 from jsloop.kernel import Callback, Hold, Job, inherited_priority, running
 from jsloop.platform.emitter import EventEmitter
 from jsloop.platform.events import Event, EventHandler, EventTarget
+from jsloop.platform.pointers import with_pointers
 from jsloop.workers.clone import Transferable, pack
 from jsloop.workers.iteration import MessageIterator
 from jsloop.workers.parcels import Attachable, DataCloneError, Packed, discard, rebuild, unreadable
@@ -38,6 +39,11 @@ class Notice(NamedTuple):
     value: Any = None
 
 
+def is_urgent(item: Packed | Notice) -> bool:
+    """Whether it goes ahead of messages that nobody wants yet."""
+    return type(item) is Notice and item.kind in ("online", "error", "fatal", "exit", "broadcast")
+
+
 class _ListenerCall(Job):
     __slots__ = ("_through",)
 
@@ -49,6 +55,7 @@ class _ListenerCall(Job):
         self.invoke(self._through, self.args)
 
 
+@with_pointers()
 class Endpoint(EventEmitter, EventTarget, Attachable):
     onmessage = EventHandler()
     onmessageerror = EventHandler()
@@ -65,6 +72,7 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         self._age = next_age()
         self._inbox = inbox
         self._scheduled = 0  # tasks on their way to the inbox
+        self._urgent = 0  # notices in the inbox that do not wait for a listener
         self._has_listener = False
         self._sole_listener: Callback | None = None
         self._iterators: list[weakref.ref[MessageIterator]] = []
@@ -174,6 +182,7 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
     def _act_at_once(self, notice: Notice) -> bool:
         """Deal with a notice that does not wait for its turn. False if this is not one."""
         if notice.kind != "drained":
+            self._urgent += is_urgent(notice)
             return False
         if self._drains:  # or it answers whoever had this port before
             self._scheduler.call_from_any_thread(self._finish_drain)
@@ -188,7 +197,21 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
     def _can_deliver(self) -> bool:
         if not self._inbox:
             return False
-        return self._has_listener or self._waiting > 0 or type(self._inbox[0]) is Notice
+        if self._has_listener or self._waiting > 0 or type(self._inbox[0]) is Notice:
+            return True
+        if self._urgent:
+            self._move_urgent_to_front()
+        return self._urgent > 0
+
+    def _move_urgent_to_front(self) -> None:
+        inbox, messages, moved = self._inbox, [], 0
+        while moved < self._urgent:  # from the end, as very many messages may be waiting
+            if is_urgent(item := inbox.pop()):
+                inbox.appendleft(item)
+                moved += 1
+            else:
+                messages.append(item)
+        inbox += reversed(messages)
 
     def _wake(self) -> None:
         scheduler = self._scheduler
@@ -242,6 +265,7 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
                 else:
                     self._call("message", self._sole_listener, (value,))
             elif type(item) is Notice:
+                self._urgent -= is_urgent(item)
                 self._on_notice(item)
             else:
                 self._on_message(item)  # type: ignore[arg-type]

@@ -18,6 +18,7 @@ from jsloop.kernel import HANDLER_FAILED, UnsettledError, arity
 from jsloop.program import Program, exit_code_of, start_program
 from jsloop.program.script import Script, UsageError
 from jsloop.workers import nested
+from jsloop.workers.broadcast import network
 from jsloop.workers.calls import CallServer
 from jsloop.workers.endpoint import Notice
 from jsloop.workers.errors import Failure
@@ -44,6 +45,7 @@ def warm_up() -> None:
 def live(wire: Wire) -> None:
     atexit.register(loans.settle_all)  # first, so that it runs after the program's own
     keep_files_whole()
+    network.parent = wire
     if items := wire.wait_for_items():
         start = items.pop(0)
         if isinstance(start, Parcel):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from jsloop.host import Backend, current
 from jsloop.kernel import ModeName, Scheduler, monotonic
 from jsloop.workers import system
+from jsloop.workers.broadcast import network
 from jsloop.workers.endpoint import Notice
 from jsloop.workers.errors import Failure, WorkerError
 from jsloop.workers.output import Relay
@@ -39,6 +40,8 @@ class Owner(Protocol):
 
     def _on_exit(self, code: int) -> None: ...
 
+    def _pass_on(self, broadcast: Notice) -> None: ...
+
 
 class WorkerProcess:
     """It is killed when its loop shuts down, and then its owner hears no more of it."""
@@ -60,6 +63,7 @@ class WorkerProcess:
         self._process = system.Process(*far)
         watch(scheduler, self._process, self._on_news, self.abandon)
         self.wire.listen(scheduler, self)
+        network.link_to_worker(self.wire, owner._pass_on)
         backend = getattr(scheduler.loop, "backend", None)
         try:
             self.wire.put(Start(work, name, scheduler.mode.name, backend, surroundings))
@@ -134,6 +138,7 @@ class WorkerProcess:
             owner._on_exit(code)
 
     def _close(self) -> None:
+        network.unlink(self.wire)
         unwatch(self._scheduler, self._process)
         self._process.close()
         try:

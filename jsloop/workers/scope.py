@@ -5,10 +5,13 @@ from __future__ import annotations
 import functools
 import sys
 from collections import deque
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from jsloop.host import current
-from jsloop.workers.endpoint import Endpoint, Notice
+from jsloop.platform.pointers import with_pointers
+from jsloop.workers.broadcast import network
+from jsloop.workers.endpoint import Endpoint, Notice, is_urgent
 from jsloop.workers.parcels import Packed, discard, unpack
 from jsloop.workers.wire import Wire
 
@@ -18,6 +21,7 @@ def worker_scope() -> WorkerScope | None:
     return WorkerScope._this
 
 
+@with_pointers()
 class WorkerScope(Endpoint):
     _this: ClassVar[WorkerScope | None] = None
 
@@ -45,7 +49,7 @@ class WorkerScope(Endpoint):
             scheduler.tasks.post(job, scheduler.tasks.continuations["user-blocking"])
         elif self._can_receive:
             self._can_receive = False
-            discard(self._inbox)
+            self._drop(self._inbox)
             self._inbox.clear()
             self._end()
             scheduler.post(scheduler.own_job("close", self._announce_close), scheduler.closings)
@@ -59,10 +63,23 @@ class WorkerScope(Endpoint):
         if self._can_receive:
             self._receive(items, is_polling)
         else:
-            discard(items)
+            self._drop(items)
 
     def hang_up(self) -> None:
         """The parent has gone, and this process is about to be killed."""
+
+    def _on_notice(self, notice: Notice) -> None:
+        if notice.kind == "broadcast":
+            network.spread(notice.value, self._wire)
+        else:
+            super()._on_notice(notice)
+
+    def _drop(self, items: Iterable[Packed | Notice]) -> None:
+        """A closed scope takes no messages, but the worker's broadcast channels go on."""
+        scheduler = self._scheduler
+        for broadcast in filter(is_urgent, items):
+            scheduler.post(scheduler.own_job("message", self._on_notice, broadcast))
+        discard(items)
 
     def _move_to_running_loop(self) -> None:
         if self._hold is not None:

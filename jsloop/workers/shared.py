@@ -8,6 +8,7 @@ import os
 import weakref
 from typing import Any
 
+from jsloop.platform.pointers import with_pointers
 from jsloop.workers.descriptors import Descriptor, nameless_file
 from jsloop.workers.parcels import Attachable
 
@@ -43,6 +44,7 @@ def _mapped(key: bytes, file: Descriptor, size: int) -> SharedMap:
     return mapped
 
 
+@with_pointers()
 class SharedArrayBuffer(Attachable):
     """`size` bytes of zeros. The system frees them when no process refers to them any more."""
 

@@ -7,12 +7,13 @@ import reprlib
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 from jsloop.host import Promise
 from jsloop.kernel import Hold, name_of, not_callable
 from jsloop.platform.events import Event, EventHandler
+from jsloop.platform.pointers import with_pointers
+from jsloop.workers.broadcast import network
 from jsloop.workers.clone import pack
 from jsloop.workers.endpoint import Endpoint, Notice
 from jsloop.workers.errors import death
@@ -29,6 +30,7 @@ class ErrorEvent(Event):
         self.message = f"{error.__class__.__name__}: {error}"
 
 
+@with_pointers("exit_code", threadId="use pid")
 class Worker(Endpoint):
     """Runs a script, or `target(scope)`. Its events are `online`, `message`, `error` and `exit`."""
 
@@ -58,7 +60,6 @@ class Worker(Endpoint):
             )
         self.exit_code: int | None = None
         self._is_referenced = True
-        self._notices = 0  # in the inbox, where they do not wait for messages that nobody wants
         self._forced_code: int | None = None  # set by `terminate()`
         self._is_muted = False
         self._exited = Promise[int].with_resolvers()
@@ -121,6 +122,9 @@ class Worker(Endpoint):
         self._hold_time()
         self._process.wire.put(item)
 
+    def _pass_on(self, broadcast: Notice) -> None:
+        self._send(broadcast)
+
     def _hold_time(self) -> None:
         if self._in_transit is not None:
             self._in_transit.expect()
@@ -159,28 +163,14 @@ class Worker(Endpoint):
             if notice.value == self._sent and self._forced_code is None:
                 self._let_time_pass()
             return True
-        self._notices += _is_about_the_worker(notice)
         return super()._act_at_once(notice)
-
-    def _can_deliver(self) -> bool:
-        if super()._can_deliver():
-            return True
-        if not self._notices:
-            return False
-        inbox = self._inbox
-        newest_first = (i for i, each in enumerate(reversed(inbox)) if _is_about_the_worker(each))
-        position = -1 - next(islice(newest_first, self._notices - 1, None))
-        notice = inbox[position]
-        del inbox[position]
-        inbox.appendleft(notice)
-        return True
 
     def _mute(self) -> None:
         self._is_muted = True
         ending = [each for each in self._inbox if type(each) is Notice and each.kind == "exit"]
         self._inbox.clear()
         self._inbox += ending
-        self._notices = len(ending)
+        self._urgent = len(ending)
 
     def _on_exit(self, code: int) -> None:
         if self._forced_code == 0 or (self._forced_code and self._process.how_killed):
@@ -188,9 +178,10 @@ class Worker(Endpoint):
         self._take_in([Notice("exit", code)])
 
     def _on_notice(self, notice: Notice) -> None:
-        self._notices -= _is_about_the_worker(notice)
         if notice.kind == "online":
             self._emit("online")
+        elif notice.kind == "broadcast":
+            network.spread(notice.value, self._process.wire)
         elif notice.kind == "exit":
             self._finish(notice.value)
         elif notice.kind in ("error", "fatal"):
@@ -222,7 +213,3 @@ class Worker(Endpoint):
         self._emit("exit", code)
         self._end()
         self._exited.resolve(code)
-
-
-def _is_about_the_worker(item: Packed | Notice) -> bool:
-    return type(item) is Notice and item.kind in ("online", "error", "fatal", "exit")

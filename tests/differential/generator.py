@@ -37,6 +37,7 @@ _ERRORS = "leave_uncaught leave_uncaught catch_late catch_late thrower thrower t
 _REPORTS = "on_uncaught on_unhandled on_handled"
 _EVENTS = "listen listen listen_once unlisten dispatch dispatch dispatch_to_pair"
 _ABORT = "abort abort on_abort on_abort listen_until dispatch timeout"
+_CHANGES = "set_key set_key append_item append_item delete_key clear_items"
 _PORTS = "send send send send on_message"
 _TASKS = "task ranked_task ranked_task ranked_task yielded yielded"
 _SIGNALLED = "signalled_task signalled_task signalled_task pinned_task ranked_task yielded yielded"
@@ -82,6 +83,10 @@ FAMILIES = {
         _ABORT, "signalled_task signalled_task yielded", (0, 0, 0, 60), "on_abort", (0, 0, 15)
     ),
     "browser-ports": Family(f"{_PORTS} timeout", "task ranked_task", opening="on_message " * 4),
+    "browser-mutations": Family(
+        f"{_CHANGES} {_CHANGES} observe observe_too disconnect take_records timeout",
+        opening="observe observe observe",
+    ),
     "browser-frames": Family("frame frame frame cancel_frame open_gate"),
     "browser-rendering": Family("frame frame cancel_frame timeout", "task yielded"),
     "browser-idle": Family("idle idle idle cancel_idle timeout", "ranked_task yielded"),
@@ -203,6 +208,10 @@ class Writer:
                 return [kind, self.port(), self.function(place, takes_value=True)]
             case "on_close":
                 return [kind, self.port(), self.function(listening)]
+            case "observe":
+                return [kind, slot, self.pick((0, 1)), self.function(place, takes_value=True)]
+            case "observe_too":
+                return [kind, slot, self.pick((0, 1))]
             case "send" | "close":
                 return [kind, self.port()]
             case "abort" if "sleep_until" in self._family.promises:
@@ -210,6 +219,8 @@ class Writer:
             case "set_priority":
                 return [kind, slot, self.pick(PRIORITIES)]
             case "log" | "dispatch" | "emit" | "close_at_last":
+                return [kind]
+            case "set_key" | "delete_key" | "append_item" | "clear_items":
                 return [kind]
         return [kind, slot]
 

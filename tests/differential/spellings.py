@@ -110,6 +110,26 @@ STATEMENTS = _table(
         'signals.push($0);\nsignals.at(-1).addEventListener("abort", $1);',
         'signals.append($0)\nsignals[-1].add_event_listener("abort", $1)',
     ),
+    # Mutation observers. An element's attributes stand for a dict, and its children for a list.
+    observe=(
+        "observers[$0] = new MutationObserver(records => $2(records.length));\n"
+        "observers[$0].observe(states[$1], { attributes: true, childList: true });",
+        "observers[$0] = MutationObserver(lambda records: $2(len(records)))\n"
+        "observers[$0].observe(states[$1])",
+    ),
+    observe_too=(
+        "observers[$0]?.observe(states[$1], { attributes: true, childList: true });",
+        "if $0 in observers: observers[$0].observe(states[$1])",
+    ),
+    set_key=_once('states[0].setAttribute("key", 1);', 'states[0]["key"] = 1'),
+    delete_key=_once('states[0].removeAttribute("key");', 'states[0].pop("key", None)'),
+    append_item=_once('states[1].append("$n");', "states[1].append($n)"),
+    clear_items=_once("states[1].replaceChildren();", "states[1].clear()"),
+    disconnect=("observers[$0]?.disconnect();", "if $0 in observers: observers[$0].disconnect()"),
+    take_records=(
+        "if (observers[$0]) log($n, observers[$0].takeRecords().length);",
+        "if $0 in observers: log($n, len(observers[$0].take_records()))",
+    ),
     # Ports
     on_message=(
         "ports[$0].onmessage = event => $1(event.data);",
@@ -186,7 +206,7 @@ EXPRESSIONS = _table(
     timeout_signal=("AbortSignal.timeout($0)", "AbortSignal.timeout($0)"),
 )
 
-_SLOTS = ["timers", "immediates", "promises", "listeners", "frames", "idlers"]
+_SLOTS = ["timers", "immediates", "promises", "listeners", "frames", "idlers", "observers"]
 
 # Declared at the top of the programs that match the pattern.
 DECLARATIONS = _table(
@@ -201,6 +221,10 @@ DECLARATIONS = _table(
     ),
     target=("const target = new EventTarget();", "target = EventTarget()"),
     emitter=("const emitter = new EventEmitter();", "emitter = EventEmitter()"),
+    states=(
+        'const states = [document.createElement("p"), document.createElement("ul")];',
+        "states = [observable({}), observable([])]",
+    ),
     signals=("const signals = [];", "signals = []"),
     controllers=(
         "const Controller = globalThis.TaskController ?? AbortController;\n"

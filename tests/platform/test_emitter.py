@@ -245,11 +245,6 @@ def test_once_takes_process(run, log):
     assert log == [[0]]
 
 
-def test_process_says_where_signals_are_handled(run):
-    with pytest.raises(ValueError, match=r"add_signal_handler\(signal.SIGTERM"):
-        run(jsloop.process.on, "SIGTERM", print)
-
-
 def test_one_listeners_registrations_can_be_counted(emitter):
     emitter.on("x", print).once("x", print).on("x", abs)
     assert [emitter.listener_count("x", each) for each in (print, abs, len, None)] == [2, 1, 0, 3]

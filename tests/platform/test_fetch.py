@@ -12,7 +12,7 @@ import aiohttp
 import pytest
 
 from jsloop import FetchError, Headers, Promise, Response, fetch, set_timeout
-from jsloop.platform.fetching.request import Request
+from jsloop.platform.fetching.outgoing import Outgoing
 
 from support import in_both_modes
 
@@ -376,7 +376,7 @@ def test_a_response_may_have_many_headers(run, site):
     [("y?a=/b", "/redirect/%41//y?a=/b"), ("../y//z", "/redirect/%41/y//z"), ("/a//b", "/a//b")],
 )
 def test_a_relative_redirect_keeps_empty_segments_and_escapes(site, to, target):
-    request = Request(f"{site.url}/redirect/%41//x?from=/here", "GET", None, None, "follow")
+    request = Outgoing(f"{site.url}/redirect/%41//x?from=/here", "GET", None, None, "follow")
     request.follow(302, to)
     assert request.address.text == site.url + target
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Any, NamedTuple, Self, TypeVar
 
 from jsloop.host import Promise, current, deferred_promise
 from jsloop.kernel import Read, Reads
 from jsloop.platform.fetching.transfer import Transfer
+from jsloop.platform.pointers import with_pointers
 
 T = TypeVar("T")
 
@@ -18,11 +19,17 @@ class ReadResult(NamedTuple):
     value: bytes | None
 
 
+@with_pointers(pipeTo="use `async for`", pipeThrough="use `async for`", tee="use clone()")
 class Body:
     """`async for chunk in body`, or the web's way: `await body.get_reader().read()`."""
 
-    def __init__(self, source: bytes | Transfer) -> None:
-        self._stream = _Stream(source)
+    def __init__(self, origin: bytes | Transfer | _Stream) -> None:
+        if isinstance(origin, _Stream):
+            self._stream = _Stream(origin.source, origin.reads.unread)
+        elif isinstance(origin, bytes):
+            self._stream = _Stream(_Source(None), [origin] if origin else [])
+        else:
+            self._stream = _Stream(_Source(origin), [])
         self._is_iterated = False
         self._is_started = False  # by a read of a chunk, or by `cancel`
         self._read_of_all: Read | None = None
@@ -41,20 +48,20 @@ class Body:
         """What has arrived since the last read, as soon as there is any."""
         self._is_started = True
         if self._is_read_whole():
-            return Promise.reject(_read_already())
+            return Promise.reject(read_already())
         return self._read(_as_result, wants_all=False)
 
     def cancel(self) -> Promise[None]:
         """Drop the rest and hang up. A read that is waiting finds the body at its end."""
         if self._is_read_whole():
-            return Promise.reject(_read_already())
+            return Promise.reject(read_already())
         self._is_started = True
         self._stream.cancel()
         return Promise.resolve()
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         if self._is_iterated or self._is_read_whole():
-            raise _read_already()
+            raise read_already()
         self._is_iterated = self._is_started = True
         return _Chunks(self)
 
@@ -62,9 +69,14 @@ class Body:
         # The connection keeps aiohttp's response alive, so an unread body would never be freed.
         self._stream.hang_up()
 
+    def _split(self) -> Body:
+        """Another body with the same data. This one is unused."""
+        self._stream.reads.update()  # a read that was given up may have something to give back
+        return Body(self._stream)
+
     def _read_all(self, convert: Callable[[bytes], T]) -> Promise[T]:
         if self.is_used:
-            return Promise.reject(_read_already())
+            return Promise.reject(read_already())
         return self._read(convert, wants_all=True)
 
     def _is_read_whole(self) -> bool:
@@ -73,7 +85,7 @@ class Body:
     def _read(self, convert: Callable[[bytes], T], wants_all: bool) -> Promise[T]:
         if self._read_of_all is not None:  # its waiter was cancelled, and this takes its place
             self._stream.reads.update()
-            self._read_of_all.reject(_read_already(), is_expected=True)
+            self._read_of_all.reject(read_already(), is_expected=True)
         promise, _ = deferred_promise(current(), "fetch")
         read = Read(self._stream.reads, promise, self, convert)
         self._read_of_all = read if wants_all else None
@@ -112,85 +124,102 @@ class _Chunks:
 
 
 class _Stream:
-    """Takes from the network only while a read waits. Apart from the body, so that can be freed."""
+    """One body's reads, and the data that waits for them. Apart from the body, so that is freed."""
 
-    def __init__(self, source: bytes | Transfer) -> None:
-        self.reads = Reads(self._update)
+    def __init__(self, source: _Source, unread: Iterable[bytes]) -> None:
+        self.source = source
+        self.reads = Reads(lambda: self.source.update())
+        self.reads.unread += unread
         self.wants_all = False
-        self._transfer = None if isinstance(source, bytes) else source
-        self._has_ended = self._transfer is None
-        self._failure: tuple[Any, ...] = ()
-        self._turn: asyncio.Lock | None = None
-        if isinstance(source, bytes) and source:
-            self.reads.unread.append(source)
+        source.streams += (self,)
 
     def cancel(self) -> None:
-        transfer, self._transfer, self._has_ended = self._transfer, None, True
-        if transfer is not None:
-            transfer.cancel()
+        self.source.remove(self)
         self.reads.unread.clear()
-        self._update()
+        self.source = _Source(None)  # which has ended
+        self.source.streams += (self,)
+        self.source.update()
 
     def hang_up(self) -> None:
         """For a finalizer."""
-        transfer = self._transfer
+        transfer = self.source.transfer
         if transfer and transfer.reply is not None and not transfer.reply.closed:
             transfer.scheduler.call_from_any_thread(self.cancel)
 
-    def _update(self, _: object = None) -> None:
-        reads, transfer = self.reads, self._transfer
-        if transfer is not None and transfer.signal is not None and transfer.signal.aborted:
-            self._fail(transfer.signal.reason)
-        elif transfer is not None and not (self._has_ended or self._turn):
-            rest = transfer.rest_if_here()
-            self._has_ended = rest is not None
-            self._keep(rest or b"")
-        self._answer()
-        if self._failure:
-            self._fail(*self._failure)
-        if transfer is None:
-            return
-        if reads.first() is None:
-            transfer.pause()
-        elif not transfer.is_busy:
-            transfer.step(self._pull).then(self._update, self._fail)
-
-    def _answer(self) -> None:
-        reads = self.reads
-        if self.wants_all and not self._has_ended:
+    def answer(self) -> None:
+        reads, has_ended = self.reads, self.source.has_ended
+        if reads.first() is None or (self.wants_all and not has_ended):
             return
         if len(reads.unread) > 1:
             joined = b"".join(reads.unread)
             reads.unread.clear()
             reads.unread.append(joined)
         reads.answer()
-        while self._has_ended and (read := reads.first()):
+        while has_ended and (read := reads.first()):
             read.resolve(b"")
 
+
+class _Source:
+    """Feeds the streams of a body and its clones. It takes from the network only for a read."""
+
+    def __init__(self, transfer: Transfer | None) -> None:
+        self.transfer = transfer
+        self.has_ended = transfer is None
+        self.streams: tuple[_Stream, ...] = ()  # no list, as a finalizer may remove one at any time
+        self._failure: tuple[Any, ...] = ()
+        self._turn: asyncio.Lock | None = None
+
+    def remove(self, stream: _Stream) -> None:
+        self.streams = tuple(each for each in self.streams if each is not stream)
+        if self.transfer is not None and not self.streams:
+            self.transfer.cancel()
+            self.transfer = None
+        self.update()
+
+    def update(self, _: object = None) -> None:
+        transfer = self.transfer
+        if transfer is not None and transfer.signal is not None and transfer.signal.aborted:
+            self._fail(transfer.signal.reason)
+        elif transfer is not None and not (self.has_ended or self._turn):
+            rest = transfer.rest_if_here()
+            self.has_ended = rest is not None
+            self._keep(rest or b"")
+        for stream in self.streams:
+            stream.answer()
+        if self._failure:
+            self._fail(*self._failure)
+        if transfer is None:
+            return
+        if not any(stream.reads.first() for stream in self.streams):
+            transfer.pause()
+        elif not transfer.is_busy:
+            transfer.step(self._pull).then(self.update, self._fail)
+
     async def _pull(self) -> None:
-        assert self._transfer is not None
-        transfer = self._transfer
+        assert self.transfer is not None
+        transfer = self.transfer
         self._turn = self._turn or asyncio.Lock()
         async with self._turn:  # a pull that was paused may have yet to unwind
             while self._keep(await transfer.read()):
-                if not self.wants_all:
+                if any(each.reads.first() and not each.wants_all for each in self.streams):
                     return
-        self._has_ended = True
+        self.has_ended = True
 
     def _keep(self, chunk: bytes) -> bool:
-        if chunk:
-            self.reads.unread.append(chunk)
+        for stream in self.streams if chunk else ():
+            stream.reads.unread.append(chunk)
         return bool(chunk)
 
     def _fail(self, reason: Any) -> None:
         self._failure = (reason,)
-        while read := self.reads.first():
-            read.reject(reason)
+        for stream in self.streams:
+            while read := stream.reads.first():
+                read.reject(reason)
 
 
 def _as_result(data: bytes) -> ReadResult:
     return ReadResult(not data, data or None)
 
 
-def _read_already() -> TypeError:
+def read_already() -> TypeError:
     return TypeError("the body has been read already; keep what the first read gave")

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from jsloop.kernel import Callback, arity
+from jsloop.platform.pointers import with_pointers
 
 HeadersInit: TypeAlias = Mapping[str, str | int] | Iterable[tuple[str, str | int]] | None
 
@@ -16,6 +17,7 @@ TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
+@with_pointers()
 class Headers(MutableMapping[str, str]):
     """Names are the same in any case, and the values of a repeated name are joined by commas."""
 

@@ -13,7 +13,7 @@ import aiohttp
 from jsloop.host import at_shutdown
 from jsloop.kernel import Scheduler
 from jsloop.platform.fetching.connection import Connector, descriptor_limit
-from jsloop.platform.fetching.request import Request
+from jsloop.platform.fetching.outgoing import Outgoing
 
 KEEP_ALIVE = 4  # seconds, as in Node: just under the five after which many servers hang up
 MOST_REDIRECTS = 20
@@ -37,7 +37,7 @@ class Pool:
         self._close_loop = scheduler.loop.close
         vars(scheduler.loop)["close"] = self._close_with_loop
 
-    async def send(self, request: Request, ssl: SSLContext | None) -> aiohttp.ClientResponse:
+    async def send(self, request: Outgoing, ssl: SSLContext | None) -> aiohttp.ClientResponse:
         """The response to `request`, or to the request that its redirects have turned it into."""
         while True:
             reply = await self._send_once(request, ssl)
@@ -53,7 +53,7 @@ class Pool:
                 raise TypeError(f"more than {MOST_REDIRECTS} redirects")
             request.follow(reply.status, location)
 
-    async def _send_once(self, request: Request, ssl: SSLContext | None) -> aiohttp.ClientResponse:
+    async def _send_once(self, request: Outgoing, ssl: SSLContext | None) -> aiohttp.ClientResponse:
         # aiohttp would give a content type to any body, where the web gives one only to a form.
         is_untyped = request.method != "GET" and not isinstance(request.body, aiohttp.FormData)
         async with self._turns(request.address.origin):

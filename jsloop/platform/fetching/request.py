@@ -1,126 +1,101 @@
-"""What `fetch` sends: its arguments, checked and copied, and how a redirect changes them."""
+"""The web's `Request`: the arguments of `fetch`, as an object."""
 
 from __future__ import annotations
 
-import functools
-import io
-import reprlib
-from collections.abc import AsyncIterable, AsyncIterator
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+import copy
+from collections.abc import AsyncIterable, Callable
+from typing import Any, Self, TypeVar
 
-import upa_url
-from aiohttp import FormData, StreamReader
+from aiohttp import FormData
 from yarl import URL
 
-from jsloop.platform.fetching.headers import TOKEN, Headers, HeadersInit
+from jsloop.host import Promise
+from jsloop.platform.abort import AbortController, AbortSignal, require_signal
+from jsloop.platform.fetching.body import Body, read_already
+from jsloop.platform.fetching.headers import Headers, HeadersInit
+from jsloop.platform.fetching.outgoing import (
+    Redirect,
+    RequestBody,
+    checked_options,
+    encode_chunks,
+)
+from jsloop.platform.fetching.reading import HasBody
+from jsloop.platform.fetching.urls import normalized
 
-Content: TypeAlias = str | bytes | bytearray | memoryview
-RequestBody: TypeAlias = Content | AsyncIterable[Content] | FormData | None
-Redirect: TypeAlias = Literal["follow", "manual", "error"]
-
-REDIRECT_MODES = get_args(Redirect)
-LARGE_BODY = 1 << 16  # bytes; more than this is written piece by piece, with back-pressure
-
-_ORIGIN_HEADERS = ("authorization", "cookie", "proxy-authorization", "host")
-_BODY_HEADERS = (
-    "content-encoding", "content-language", "content-length", "content-location", "content-type",
-)  # fmt: skip
-
-
-class Address(NamedTuple):
-    url: URL
-    text: str
-    origin: str
-    label: str  # for error messages and logs, where a token in the query does not belong
+T = TypeVar("T")
 
 
-class Request:
+class Request(HasBody):
+    """Given another request in place of a URL, it takes from that whatever else is not given."""
+
+    url: str
+    method: str
+    headers: Headers
+    signal: AbortSignal
+    redirect: Redirect
+    _content: Any  # what is sent: bytes, a form, an async iterable or None
+
     def __init__(
-        self, url: object, method: str, headers: HeadersInit, body: RequestBody, redirect: Redirect
+        self,
+        url: str | URL | Request,
+        method: str | None = None,
+        headers: HeadersInit = None,
+        body: RequestBody = None,
+        signal: AbortSignal | None = None,
+        *,
+        redirect: Redirect | None = None,
     ) -> None:
-        self.address = _address_of(str(url))
-        self.method = method if method == "GET" else _checked_method(method)
+        giver = None  # of its body, which it then cannot use itself
+        if isinstance(url, Request):
+            method = url.method if method is None else method
+            headers = url.headers if headers is None else headers
+            signal, redirect = signal or url.signal, redirect or url.redirect
+            if body is None and url._content is not None:
+                url._require_unread()
+                giver, body = url, url._content
+            url = url.url
+        self.url = normalized(str(url))
         self.headers = Headers(headers)
-        self.redirect = redirect
-        self.redirects = 0
-        if redirect not in REDIRECT_MODES:
-            raise TypeError(f"redirect must be 'follow', 'manual' or 'error', not {redirect!r}")
-        if body is not None and self.method in ("GET", "HEAD"):
-            raise TypeError(f"a {self.method} request cannot have a body; add method='POST'")
-        is_prepared = body is None or isinstance(body, AsyncIterable | FormData)
-        self.body: Any = body if is_prepared else encode_body(body, self.headers)
-        if headers and (body is None or not is_prepared):
-            self._check_length()
-        if headers and self.headers.has("Range"):  # a part of a compressed body cannot be decoded
-            self.headers.setdefault("Accept-Encoding", "identity")
-
-    def payload(self) -> Any:
-        # aiohttp's own stream would iterate by lines, so it is left to aiohttp.
-        if isinstance(self.body, AsyncIterable) and not isinstance(self.body, StreamReader):
-            return _encode_chunks(aiter(self.body))
-        is_large = type(self.body) is bytes and len(self.body) > LARGE_BODY
-        return io.BytesIO(self.body) if is_large else self.body
-
-    def follow(self, status: int, location: str) -> None:
-        """Become the request that a redirect asks for, by the rules of the Fetch standard."""
-        target = _address_of(location, self.address.text)
-        dropped: tuple[str, ...] = ()
-        if target.origin != self.address.origin:
-            dropped += _ORIGIN_HEADERS
-        if self.method != "HEAD" if status == 303 else status < 303 and self.method == "POST":
-            self.method, self.body = "GET", None
-            dropped += _BODY_HEADERS
-        elif isinstance(self.body, AsyncIterable):
-            raise TypeError(f"a {status} redirect needs the body again, and a stream is used up")
-        for name in dropped:
-            self.headers.delete(name)
-        self.address = target
-        self.redirects += 1
-
-    def _check_length(self) -> None:
-        """Too low a figure would cut the body short, and too high a one would hang the server."""
-        size = str(len(self.body or b""))
-        if (stated := self.headers.get("Content-Length", size)) != size:
-            raise TypeError(f"Content-Length is {stated}, but the body has {size} bytes")
-
-
-def encode_body(body: Any, headers: Headers) -> bytes:
-    """A copy of text or bytes. Text also gives `headers` a content type, if they have none."""
-    if isinstance(body, str):
-        headers.setdefault("Content-Type", "text/plain;charset=UTF-8")
-        return body.encode()
-    try:
-        return body if type(body) is bytes else bytes(memoryview(body))
-    except TypeError:
-        hint = " For JSON, write json.dumps(body)." if isinstance(body, dict | list) else ""
-        raise TypeError(f"a body must be text or bytes, not {type(body).__name__}.{hint}") from None
-
-
-async def _encode_chunks(chunks: AsyncIterator[object]) -> AsyncIterator[bytes]:
-    async for chunk in chunks:
-        if not isinstance(chunk, Content):
-            raise TypeError(f"a body's stream must give text or bytes, not {type(chunk).__name__}")
-        yield chunk.encode() if isinstance(chunk, str) else bytes(chunk)
-
-
-@functools.lru_cache(maxsize=256)
-def _address_of(written: str, base: str | None = None) -> Address:
-    # aiohttp keeps a header's bytes that are no UTF-8 as surrogates, and Node replaces them.
-    url = upa_url.URL.parse(written.encode(errors="surrogateescape").decode(errors="replace"), base)
-    if url is None or url.protocol not in ("http:", "https:"):
-        raise TypeError(
-            "fetch() needs a valid URL that starts with http:// or https://, "
-            f"not {reprlib.repr(written)}"
+        self.method, self._content, self.redirect = checked_options(
+            method, self.headers, body, redirect
         )
-    if url.username or url.password:
-        raise TypeError("a URL cannot hold credentials; send them in an Authorization header")
-    text = url.href.partition("#")[0]
-    return Address(URL(text, encoded=True), text, url.origin, text.partition("?")[0])
+        self.signal = (
+            AbortController().signal if signal is None else require_signal("Request", signal)
+        )
+        self._is_taken = False
+        self.body: Any = Body(self._content) if type(self._content) is bytes else self._content
+        if giver is not None:
+            giver._is_taken = True
+
+    @property
+    def body_used(self) -> bool:
+        return self._is_taken or (isinstance(self.body, Body) and self.body.is_used)
+
+    def clone(self) -> Self:
+        """A copy that can be sent or read apart from this one."""
+        self._require_unread()
+        twin = copy.copy(self)
+        twin.headers = Headers(self.headers)
+        if isinstance(self.body, Body):
+            twin.body = self.body._split()
+            twin._content = twin.body if self._content is self.body else self._content
+        elif isinstance(self.body, AsyncIterable):
+            raise TypeError("a Request whose body is an async iterable cannot be cloned")
+        return twin
+
+    def _read(self, convert: Callable[[bytes], T]) -> Promise[T]:
+        if self._is_taken:
+            return Promise.reject(read_already())
+        if self.body is None or isinstance(self.body, Body):
+            return (self.body or Body(b""))._read_all(convert)
+        self._is_taken = True
+        return Promise.resolve(_collect(self.body)).then(convert)
+
+    def __repr__(self) -> str:
+        return f"<Request {self.method} {self.url}>"
 
 
-def _checked_method(method: object) -> str:
-    if isinstance(method, dict):
-        raise TypeError("fetch() takes its options as keywords: write fetch(url, **options)")
-    if not (isinstance(method, str) and TOKEN.fullmatch(method)):
-        raise TypeError(f"{method!r} is not a valid HTTP method")
-    return method.upper()
+async def _collect(body: FormData | AsyncIterable[Any]) -> bytes:
+    if isinstance(body, FormData):
+        return await body().as_bytes()
+    return b"".join([chunk async for chunk in encode_chunks(aiter(body))])

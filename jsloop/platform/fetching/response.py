@@ -2,28 +2,52 @@
 
 from __future__ import annotations
 
-import builtins
-import json
+import copy
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NoReturn, TypeVar
+from json import dumps
+from typing import Any, Protocol, Self, TypeVar, overload
 
 from jsloop.host import Promise
 from jsloop.platform.fetching.body import Body
 from jsloop.platform.fetching.headers import Headers, HeadersInit
-from jsloop.platform.fetching.request import Content, Request, encode_body
+from jsloop.platform.fetching.outgoing import Content, Outgoing, encode_body
+from jsloop.platform.fetching.reading import HasBody
 from jsloop.platform.fetching.transfer import Transfer
+from jsloop.platform.pointers import with_pointers
 
 T = TypeVar("T")
 
 _STATUSES_WITHOUT_BODY = (204, 205, 304)
 
 
-class Response:
+class _FromJson(Protocol):
+    @overload
+    def __call__(self, value: Response, /) -> Promise[Any]: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(
+        self, value: object, status: int = 200, status_text: str = "", headers: HeadersInit = None
+    ) -> Response: ...
+
+
+class _Json:
+    """The web has two methods of this name: `response.json()` and `Response.json(value)`."""
+
+    @overload
+    def __get__(self, response: None, owner: type[Response]) -> _FromJson: ...
+    @overload
+    def __get__(self, response: Response, owner: type[Response]) -> Callable[[], Promise[Any]]: ...
+    def __get__(self, response: Response | None, owner: type[Response]) -> Any:
+        return owner._from_json if response is None else super(Response, response).json
+
+
+@with_pointers("status_text")
+class Response(HasBody):
     """What `fetch` gives. Make one yourself to stand in for a server."""
 
     url = ""
     redirected = False
+    json = _Json()
 
     def __init__(
         self,
@@ -40,7 +64,7 @@ class Response:
         self.body = None if body is None else Body(encode_body(body, self.headers))
 
     @classmethod
-    def _received(cls, request: Request, transfer: Transfer) -> Response:
+    def _received(cls, request: Outgoing, transfer: Transfer) -> Response:
         reply = transfer.reply
         assert reply is not None
         response = cls.__new__(cls)
@@ -68,37 +92,29 @@ class Response:
     def body_used(self) -> bool:
         return self.body is not None and self.body.is_used
 
-    def bytes(self) -> Promise[builtins.bytes]:
-        return self._read(builtins.bytes)
+    def clone(self) -> Self:
+        """A copy with a body of its own. What one of them reads is kept for the other."""
+        self._require_unread()
+        twin = copy.copy(self)
+        twin.headers = Headers(self.headers)
+        twin.body = self.body and self.body._split()
+        return twin
 
-    array_buffer = bytes
-
-    def text(self) -> Promise[str]:
-        """The body as UTF-8, whatever the headers say, as on the web."""
-        return self._read(_as_text)
-
-    def json(self) -> Promise[Any]:
-        return self._read(_as_json)
-
-    def _read(self, convert: Callable[[builtins.bytes], T]) -> Promise[T]:
+    def _read(self, convert: Callable[[bytes], T]) -> Promise[T]:
         return (self.body or Body(b""))._read_all(convert)
+
+    @classmethod
+    def _from_json(
+        cls, value: Any, status: int = 200, status_text: str = "", headers: HeadersInit = None
+    ) -> Any:
+        if isinstance(value, Response):  # as in `fetch(url).then(Response.json)`
+            return value.json()
+        text = dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        response = cls(text.encode(errors="backslashreplace"), status, status_text, headers)
+        response.headers.setdefault("Content-Type", "application/json")
+        return response
 
     def __repr__(self) -> str:
         return (
             f"<Response {' '.join(filter(None, (str(self.status), self.status_text, self.url)))}>"
         )
-
-
-def _as_text(data: bytes) -> str:
-    return data.decode("utf-8-sig", "replace")
-
-
-def _as_json(data: bytes) -> Any:
-    return _JSON.decode(_as_text(data))
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise json.JSONDecodeError(f"{name} is not valid JSON", name, 0)
-
-
-_JSON = json.JSONDecoder(parse_constant=_refuse_constant)

@@ -1,0 +1,226 @@
+"""`MutationObserver`, and the dicts and lists that it watches in place of a DOM."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+import sys
+import weakref
+from collections.abc import Callable, Iterable
+from contextvars import copy_context
+from typing import Any, Literal, NamedTuple, Self, SupportsIndex, TypeVar, overload
+
+from jsloop.host import current
+from jsloop.kernel import Callback, Job, Scheduler, require_callable
+from jsloop.platform.pointers import with_pointers
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+_next_age = itertools.count().__next__
+
+
+class MutationRecord(NamedTuple):
+    """One change. In a list's "splice", `key` is an index and both values are lists of items."""
+
+    type: Literal["add", "update", "delete", "splice"]
+    target: Any
+    key: Any
+    old_value: Any
+    new_value: Any
+
+
+@with_pointers()
+class MutationObserver:
+    """Calls `callback(records, observer)` in a microtask, with all changes since its last call."""
+
+    def __init__(self, callback: Callback) -> None:
+        require_callable("MutationObserver", callback)
+        self._callback = callback
+        self._context = copy_context()
+        self._age = _next_age()
+        self._records: list[MutationRecord] = []
+        self._targets: weakref.WeakValueDictionary[int, _Observable] = weakref.WeakValueDictionary()
+
+    def observe(self, target: dict[Any, Any] | list[Any]) -> None:
+        if not isinstance(target, _Observable):
+            raise TypeError(
+                f"observe() needs the result of observable(dict or list), not a plain "
+                f"{type(target).__name__}"
+            )
+        self._scheduler = current()
+        self._targets[id(target)] = target
+        target._observers = {**target._observers, self: None}
+
+    def disconnect(self) -> None:
+        """Stop observing everything, and drop the records that are waiting."""
+        while self._targets:
+            _, target = self._targets.popitem()
+            target._observers = {each: None for each in target._observers if each is not self}
+        self._records = []
+
+    def take_records(self) -> list[MutationRecord]:
+        """The records that are waiting. The callback will not get them."""
+        records, self._records = self._records, []
+        return records
+
+    def _add(self, record: MutationRecord) -> None:
+        if id(record.target) in self._targets:  # another thread's change may come too late
+            self._records.append(record)
+            self._scheduler.service(_Deliveries).add(self)
+
+
+class _Deliveries:
+    """As in the DOM, one microtask serves all observers, in the order in which they were made."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._waiting: set[MutationObserver] = set()
+
+    def add(self, observer: MutationObserver) -> None:
+        if not self._waiting:
+            job = Job("MutationObserver", self.notify_observers, ())
+            self._scheduler.schedule(job)
+            self._scheduler.enqueue(job, self._scheduler.microtasks)
+        self._waiting.add(observer)
+
+    def notify_observers(self) -> None:
+        scheduler = self._scheduler
+        waiting, self._waiting = self._waiting, set()
+        for each in sorted(waiting, key=operator.attrgetter("_age")):
+            if records := each.take_records():
+                offered = (records, each)
+                scheduler.call(
+                    scheduler.listener("mutation listener", each._callback, offered, each._context)
+                )
+
+
+@overload
+def observable(value: dict[K, V]) -> dict[K, V]: ...
+@overload
+def observable(value: list[V]) -> list[V]: ...
+def observable(value: Any) -> Any:
+    """A shallow copy of a dict or list, whose changes a `MutationObserver` can see."""
+    if isinstance(value, _Observable):
+        return value
+    if isinstance(value, dict):
+        return ObservableDict(value)
+    if isinstance(value, list):
+        return ObservableList(value)
+    raise TypeError(f"observable() needs a dict or a list, not {type(value).__name__}")
+
+
+class _Observable:
+    _observers: dict[MutationObserver, None] = {}  # noqa: RUF012 - it is replaced, never changed
+
+    def __getstate__(self) -> None:
+        """Nobody observes a copy."""
+
+    def _report(self, type: Any, key: Any, old_value: Any, new_value: Any) -> None:
+        for observer in self._observers:
+            record = MutationRecord(type, self, key, old_value, new_value)
+            observer._scheduler.call_from_any_thread(observer._add, record)
+
+
+class ObservableDict(_Observable, dict[Any, Any]):
+    def __setitem__(self, key: Any, value: Any) -> None:
+        kind, old = "update" if key in self else "add", self.get(key)
+        super().__setitem__(key, value)
+        self._report(kind, key, old, value)
+
+    def __delitem__(self, key: Any) -> None:
+        self._report("delete", key, super().pop(key), None)
+
+    def pop(self, key: Any, *default: Any) -> Any:
+        was_there, value = key in self, super().pop(key, *default)
+        if was_there:
+            self._report("delete", key, value, None)
+        return value
+
+    def popitem(self) -> tuple[Any, Any]:
+        key, value = super().popitem()
+        self._report("delete", key, value, None)
+        return key, value
+
+    def clear(self) -> None:
+        for key in list(self):
+            del self[key]
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def update(self, /, *args: Any, **kwargs: Any) -> None:
+        for key, value in dict(*args, **kwargs).items():
+            self[key] = value
+
+    def __ior__(self, other: Any) -> Self:  # type: ignore[misc]
+        self.update(other)
+        return self
+
+
+def _rearranging(method: Callable[..., Any]) -> Any:
+    """A change that is not in one place is reported as a splice of the whole list."""
+
+    def rearrange(self: ObservableList, *args: Any, **kwargs: Any) -> Any:
+        before = self.copy()
+        try:
+            return method(self, *args, **kwargs)
+        finally:  # a sort that fails may have moved some items
+            if len(before) != len(self) or any(map(operator.is_not, before, self)):
+                self._report("splice", 0, before, self.copy())
+
+    return rearrange
+
+
+class ObservableList(_Observable, list[Any]):
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if isinstance(index, slice) and index.step not in (None, 1):
+            _rearranging(list.__setitem__)(self, index, value)
+        else:
+            self._splice(index, list(value) if isinstance(index, slice) else [value])
+
+    def __delitem__(self, index: Any) -> None:
+        if isinstance(index, slice) and index.step not in (None, 1):
+            _rearranging(list.__delitem__)(self, index)
+        else:
+            self._splice(index, [])
+
+    def append(self, item: Any) -> None:
+        self.extend([item])
+
+    def extend(self, items: Iterable[Any]) -> None:
+        self[sys.maxsize :] = items
+
+    def __iadd__(self, items: Iterable[Any]) -> Self:  # type: ignore[misc]
+        self.extend(items)
+        return self
+
+    def insert(self, index: SupportsIndex, item: Any) -> None:
+        self[index:index] = [item]
+
+    def pop(self, index: SupportsIndex = -1) -> Any:
+        item = self[operator.index(index)]
+        del self[index]
+        return item
+
+    def remove(self, item: Any) -> None:
+        del self[self.index(item)]
+
+    def clear(self) -> None:
+        del self[:]
+
+    sort = _rearranging(list.sort)
+    reverse = _rearranging(list.reverse)
+    __imul__ = _rearranging(list.__imul__)
+
+    def _splice(self, where: Any, added: list[Any]) -> None:
+        if not isinstance(where, slice):
+            self[where]  # raises the list's own error for a wrong index
+            position = operator.index(where) % len(self)
+            where = slice(position, position + 1)
+        start, removed = where.indices(len(self))[0], self[where]
+        super().__setitem__(where, added)
+        if removed or added:
+            self._report("splice", start, removed, added)
