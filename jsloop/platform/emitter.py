@@ -6,6 +6,7 @@ first, and raises when asked to remove a stranger. Each of those changes what a 
 
 from __future__ import annotations
 
+import itertools
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import copy_context
@@ -18,13 +19,15 @@ from jsloop.platform.pointers import with_pointers
 
 F = TypeVar("F", bound=Callback)
 
+next_order = itertools.count(1).__next__  # of adding, for a port, which has two kinds of listener
+
 
 class UnhandledErrorEvent(Exception):  # noqa: N818 - it is the event that went unhandled
     """An `"error"` event had no listener, and its argument is no exception."""
 
 
 class _Subscription:
-    __slots__ = ("arity", "callback", "identity", "is_spent", "once")
+    __slots__ = ("arity", "callback", "identity", "is_spent", "once", "order")
 
     def __init__(self, callback: Callback, once: bool) -> None:
         self.callback = callback
@@ -32,6 +35,7 @@ class _Subscription:
         self.arity = arity(callback)
         self.once = once
         self.is_spent = False
+        self.order = 0
 
 
 class _Subscriptions:
@@ -56,6 +60,7 @@ class _Subscriptions:
             self.add(each, first=False)
 
     def add(self, subscription: _Subscription, first: bool) -> None:
+        subscription.order = -next_order() if first else next_order()
         self.in_order[subscription] = self.snapshot = None
         twins = self.by_identity.setdefault(subscription.identity, [])
         twins.insert(0 if first else len(twins), subscription)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextvars import copy_context
 from operator import attrgetter
 from types import CoroutineType
@@ -19,6 +20,7 @@ from jsloop.kernel import (
     require_callable,
     running,
 )
+from jsloop.platform.emitter import next_order
 from jsloop.platform.pointers import with_pointers
 
 if TYPE_CHECKING:
@@ -67,8 +69,8 @@ class CustomEvent(Event):
 
 class _Listener:
     __slots__ = (
-        "callback", "capture", "context", "is_removed", "on_abort", "once", "owner", "passive",
-        "signal", "takes_event",
+        "callback", "capture", "context", "is_removed", "on_abort", "once", "order", "owner",
+        "passive", "signal", "takes_event",
     )  # fmt: skip
 
     def __init__(
@@ -78,12 +80,14 @@ class _Listener:
         once: bool = False,
         capture: bool = False,
         passive: bool = False,
+        order: int | None = None,
     ) -> None:
         self.use(callback)
         self.owner = owner  # its id is the key, so it has to stay alive
         self.once = once
         self.capture = capture
         self.passive = passive
+        self.order = next_order() if order is None else order
         self.is_removed = False
         self.signal: AbortSignal | None = None
         self.on_abort: Any = None
@@ -185,13 +189,23 @@ class EventTarget:
             event.time_stamp = home.timestamp(home.clock.now())
             home.call_from_any_thread(home.post, job)
 
-    def _dispatch(self, event: Event, as_task_of: Scheduler | None) -> bool:
+    def _dispatch(
+        self,
+        event: Event,
+        as_task_of: Scheduler | None,
+        others: Iterable[tuple[int, Callback]] = (),
+    ) -> bool:
+        """`others` are functions to call among the listeners, each with its place in the order."""
         if event.current_target is not None:
             raise RuntimeError(f"{event!r} is already being dispatched; make a new one")
         event.target = event.current_target = self
         event.is_trusted = as_task_of is not None
+        listeners = list(self._listeners.get(event.type, _NONE).items())
+        if others:
+            listeners += [(None, _Listener(call, None, order=order)) for order, call in others]
+            listeners.sort(key=lambda each: each[1].order)
         try:
-            for key, listener in list(self._listeners.get(event.type, _NONE).items()):
+            for key, listener in listeners:
                 if listener.is_removed:
                     continue
                 if listener.once:

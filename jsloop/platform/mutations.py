@@ -11,7 +11,15 @@ from contextvars import copy_context
 from typing import Any, Literal, NamedTuple, Self, SupportsIndex, TypeVar, overload
 
 from jsloop.host import current
-from jsloop.kernel import Callback, Job, Scheduler, require_callable
+from jsloop.kernel import (
+    STOPS,
+    Callback,
+    Job,
+    Scheduler,
+    arity,
+    inherited_priority,
+    require_callable,
+)
 from jsloop.platform.pointers import with_pointers
 
 K = TypeVar("K")
@@ -38,6 +46,7 @@ class MutationObserver:
         require_callable("MutationObserver", callback)
         self._callback = callback
         self._context = copy_context()
+        self._context.run(inherited_priority.set, None)
         self._age = _next_age()
         self._records: list[MutationRecord] = []
         self._targets: weakref.WeakValueDictionary[int, _Observable] = weakref.WeakValueDictionary()
@@ -65,34 +74,44 @@ class MutationObserver:
         return records
 
     def _add(self, record: MutationRecord) -> None:
-        if id(record.target) in self._targets:  # another thread's change may come too late
-            self._records.append(record)
-            self._scheduler.service(_Deliveries).add(self)
-
-
-class _Deliveries:
-    """As in the DOM, one microtask serves all observers, in the order in which they were made."""
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._waiting: set[MutationObserver] = set()
-
-    def add(self, observer: MutationObserver) -> None:
-        if not self._waiting:
-            job = Job("MutationObserver", self.notify_observers, ())
-            self._scheduler.schedule(job)
-            self._scheduler.enqueue(job, self._scheduler.microtasks)
-        self._waiting.add(observer)
-
-    def notify_observers(self) -> None:
+        if id(record.target) not in self._targets:  # another thread's change has come too late
+            return
+        self._records.append(record)
         scheduler = self._scheduler
-        waiting, self._waiting = self._waiting, set()
-        for each in sorted(waiting, key=operator.attrgetter("_age")):
-            if records := each.take_records():
-                offered = (records, each)
-                scheduler.call(
-                    scheduler.listener("mutation listener", each._callback, offered, each._context)
-                )
+        waiting = scheduler.service(_waiting_observers)
+        if not waiting:
+            job = _Delivery("MutationObserver", self._callback, ())
+            scheduler.schedule(job)
+            scheduler.enqueue(job, scheduler.microtasks)
+        waiting.add(self)
+
+
+class _Delivery(Job):
+    """As in the DOM, one microtask serves all observers, in the order in which they were made.
+
+    A trace knows it by the callback of the observer that got the first record.
+    """
+
+    __slots__ = ()
+
+    def run(self) -> None:
+        self.has_started = True
+        waiting = self.scheduler.service(_waiting_observers)
+        observers = sorted(waiting, key=operator.attrgetter("_age"))
+        waiting.clear()
+        for observer in observers:
+            if records := observer.take_records():
+                callback, self.context = observer._callback, observer._context.copy()
+                try:
+                    self.invoke(callback, (records, observer)[: arity(callback)])
+                except STOPS:
+                    raise
+                except BaseException as error:
+                    self.fail(error)
+
+
+def _waiting_observers(scheduler: Scheduler) -> set[MutationObserver]:
+    return set()
 
 
 @overload

@@ -24,7 +24,8 @@ from jsloop.workers.parcels import (
     unpack,
     wrap,
 )
-from jsloop.workers.views import reduce_view
+from jsloop.workers.shared import mapped_buffers
+from jsloop.workers.views import reduce_array, reduce_view
 
 __all__ = ["DataCloneError", "Transferable", "pack", "structured_clone"]
 
@@ -77,7 +78,7 @@ def pack(
     except MemoryError:
         raise
     except Exception as error:
-        if keeps_causes and packer.has_met_a_cause:  # an error is better without it than lost
+        if keeps_causes and packer.has_met_a_cause:  # then its text goes in its place
             return pack(value, packer.moving, is_leaving, takes_closures, keeps_causes=False)
         if isinstance(error, DataCloneError):
             raise
@@ -132,6 +133,8 @@ class _Packer(pickle.Pickler):
         if kind in _METHODS and (reference := reference_to_method(value)):
             return reference.__reduce__()
         if not isinstance(value, _SPECIAL):
+            if mapped_buffers and (recipe := reduce_array(value)) is not NotImplemented:
+                return recipe
             return self._recipes.of_part(value) if self.copied else NotImplemented
         if isinstance(value, Attachable):
             if value in self.ports:
@@ -139,7 +142,7 @@ class _Packer(pickle.Pickler):
             return self._attach(value._attachment())
         if isinstance(value, BaseException):
             self.has_met_a_cause |= value.__cause__ is not None
-            return reduce_error(value, value.__cause__ if self.keeps_causes else None)
+            return reduce_error(value, self.keeps_causes)
         if isinstance(value, memoryview):
             return reduce_view(value)
         raise DataCloneError("a Promise cannot be cloned; await it, and send its value")

@@ -281,16 +281,15 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         if self._iterators:
             for iterator in self._live_iterators():
                 iterator.push(value)
-        if "message" in self._subscriptions:
-            self._emit("message", value)
         if "message" in self._listeners:
             ports = [each for each in opened if isinstance(each, Transferable)] if opened else ()
-            self._fire(MessageEvent("message", value, ports))
+            self._tell_all(MessageEvent("message", value, ports), value)
+        else:
+            self._emit("message", value)
 
     def _on_unreadable(self, error: DataCloneError) -> None:
         if "messageerror" in self._subscriptions or "messageerror" in self._listeners:
-            self._emit("messageerror", error)
-            self._fire(MessageEvent("messageerror", error))
+            self._tell_all(MessageEvent("messageerror", error), error)
         else:
             self._failure = error  # so that `async for` does not end as if all had come
             self._scheduler.process.report(error)
@@ -309,18 +308,31 @@ class Endpoint(EventEmitter, EventTarget, Attachable):
         self._scheduler.adopt(job)
         self._scheduler.call(job)
 
-    def _fire(self, event: Event) -> None:
-        """Chromium has a checkpoint after each listener, and Node one after them all."""
-        scheduler = self._scheduler
-        if not self._in_node or len(self._listeners.get(event.type, ())) == 1:
-            self._dispatch(event, scheduler)
+    def _tell_all(self, event: Event, *args: Any) -> None:
+        """Listeners of both kinds, in the order of their adding. Node's kind gets `args`."""
+        if event.type not in self._listeners:
+            self._emit(event.type, *args)
+            return
+        others = [
+            (each.order, functools.partial(self._tell_one, event.type, each, args))
+            for each in self._subscriptions.get(event.type, ())
+        ]
+        # Chromium has a checkpoint after each listener, and Node one after them all.
+        if not self._in_node or len(self._listeners[event.type]) + len(others) == 1:
+            self._dispatch(event, self._scheduler, others)
         else:
-            self._call(event.type, self.dispatch_event, (event,))
+            self._call(event.type, self.dispatch_event, (event, None, others), self._dispatch)
+
+    def _tell_one(self, event: str, subscription: Any, args: tuple[Any, ...]) -> Any:
+        if subscription.once:
+            self._unsubscribe(event, subscription)
+        return subscription.callback(*args[: subscription.arity])
 
     def _announce_close(self) -> None:
-        self._emit("close")
         if self._in_node:
-            self._fire(Event("close"))
+            self._tell_all(Event("close"))
+        else:
+            self._emit("close")
 
     def _live_iterators(self) -> list[MessageIterator]:
         return [iterator for each in self._iterators if (iterator := each()) is not None]

@@ -26,7 +26,7 @@ class WorkerTraceback(Exception):  # noqa: N818 - it is only ever a `__cause__`
 class Failure(NamedTuple):
     """An error on its way, with its text in case the error itself does not make it."""
 
-    copies: list[Packed]  # with its causes and then without, as one of them may not be rebuilt
+    copies: list[Packed]  # with its causes and then with their text, as one may not be rebuilt
     summary: str
     traceback: str
 

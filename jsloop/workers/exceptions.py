@@ -7,13 +7,14 @@ slots and `__cause__`, and cannot fill a frozen dataclass.
 from __future__ import annotations
 
 import copyreg
+import traceback
 from types import FunctionType
 from typing import Any
 
-from jsloop.workers.parcels import PROTOCOL
+from jsloop.workers.parcels import PROTOCOL, DataCloneError
 
 
-def reduce_error(error: BaseException, cause: BaseException | None) -> Any:
+def reduce_error(error: BaseException, keeps_cause: bool) -> Any:
     cls = type(error)
     if cls in copyreg.dispatch_table:
         recipe: Any = copyreg.dispatch_table[cls](error)
@@ -30,11 +31,16 @@ def reduce_error(error: BaseException, cause: BaseException | None) -> Any:
             state = error.__getstate__()
         elif isinstance(fields := object.__getstate__(error), tuple):
             slots = fields[1]
-    if cause is not None:
-        slots = {**slots, "__cause__": cause}
+    if (cause := error.__cause__) is not None:
+        slots = {**slots, "__cause__": cause if keeps_cause else _as_text(cause)}
     if state is None and not slots:
         return make, args
     return make, args, (state, slots), None, None, _fill
+
+
+def _as_text(cause: BaseException) -> Exception:
+    text = "".join(traceback.format_exception(cause)).rstrip()
+    return DataCloneError(f"this cause could not be cloned:\n{text}")
 
 
 def _has(cls: type, method: str) -> bool:

@@ -66,6 +66,12 @@ class Parcel:
     def __reduce__(self) -> tuple[Any, ...]:
         return _arrived, (self.body, self.size, self.attachments)
 
+    def inline(self) -> Parcel:
+        """The same, with its body as bytes and so with a descriptor less."""
+        if isinstance(self.body, bytes):
+            return self
+        return Parcel(_Reader(self.body, self.size).read(self.size), self.size, self.attachments)
+
 
 Packed: TypeAlias = bytes | Parcel  # most values need nothing but their pickle
 
@@ -141,9 +147,9 @@ def _flat(chunk: Any) -> Any:
 
 
 def _arrived(body: bytes | Descriptor, size: int, attachments: Sequence[Attachment]) -> Parcel:
-    if isinstance(body, Descriptor) and Descriptor.open_count > 2 * allowance():
-        body = _Reader(body, size).read(size)  # messages are piling up, and descriptors are scarce
-    return Parcel(body, size, attachments)
+    parcel = Parcel(body, size, attachments)
+    is_piling_up = Descriptor.open_count > 2 * allowance()  # and descriptors are scarce
+    return parcel.inline() if is_piling_up else parcel
 
 
 def address_of(buffer: Any) -> int:

@@ -32,14 +32,16 @@ class SharedMap(mmap.mmap, Attachable):
         return self
 
 
-_maps: weakref.WeakValueDictionary[bytes, SharedMap] = weakref.WeakValueDictionary()
+mapped_buffers: weakref.WeakValueDictionary[bytes, SharedMap] = weakref.WeakValueDictionary()
 
 
 def _mapped(key: bytes, file: Descriptor, size: int) -> SharedMap:
     """One for each buffer in a process, or a thousand messages would take a thousand files."""
-    mapped = _maps.get(key)
+    mapped = mapped_buffers.get(key)
     if mapped is None:
-        mapped = _maps[key] = SharedMap(file.number, size or 1)  # nothing empty can be mapped
+        mapped = mapped_buffers[key] = SharedMap(
+            file.number, size or 1
+        )  # nothing empty can be mapped
         mapped.key, mapped.file, mapped.byte_length = key, file, size
     return mapped
 

@@ -1,7 +1,8 @@
-"""How a `memoryview` is cloned: one of shared memory stays shared, and any other is copied."""
+"""How views and NumPy arrays are cloned: those of shared memory stay shared, others are copied."""
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from jsloop.workers.parcels import DataCloneError, address_of
@@ -29,6 +30,33 @@ def reduce_view(view: memoryview) -> Any:
         )
     start = address_of(view) - address_of(view.obj)
     return _part_of, (view.obj, start, start + view.nbytes, view.format, view.shape)
+
+
+def reduce_array(array: Any) -> Any:
+    """`NotImplemented` unless it is a NumPy array that lies in shared memory."""
+    numpy = sys.modules.get("numpy")
+    if numpy is None or not isinstance(array, numpy.ndarray) or not array.size:
+        return NotImplemented
+    owner = array
+    while not isinstance(owner, SharedMap | None):
+        owner = owner.obj if type(owner) is memoryview else getattr(owner, "base", None)
+    if owner is None:
+        return NotImplemented
+    if type(array) is not numpy.ndarray:
+        raise DataCloneError(
+            f"a {type(array).__name__} over a SharedArrayBuffer cannot be cloned; "
+            "send numpy.asarray(array) to share it, or array.copy() for a copy"
+        )
+    layout = (array.shape, array.dtype, array.ctypes.data - address_of(owner), array.strides)
+    return _array_over, (numpy.ndarray, owner, array.flags.writeable, *layout)
+
+
+def _array_over(
+    make: Any, shared: SharedArrayBuffer, is_writable: bool, shape: Any, dtype: Any, *place: Any
+) -> Any:
+    array = make(shape, dtype, shared.buffer, *place)
+    array.flags.writeable = is_writable
+    return array
 
 
 def _part_of(shared: SharedArrayBuffer, start: int, end: int, format: str, shape: Any) -> Any:

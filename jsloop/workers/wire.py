@@ -25,10 +25,13 @@ from jsloop.kernel import Scheduler, monotonic
 from jsloop.workers import system
 from jsloop.workers.descriptors import Descriptor, nameless_file
 from jsloop.workers.duplex import BLOCK, CLAIMED, LENT, WANTS_SIGNAL, WRITTEN, Duplex
-from jsloop.workers.parcels import PROTOCOL, lost
+from jsloop.workers.parcels import PROTOCOL, Parcel, lost
 from jsloop.workers.watching import unwatch, watch
 
 LINGER = 0.0002  # seconds
+# Unclaimed loans from which a large message goes as bytes. The system holds more than this, but
+# one that had to wait in the sender would be lost if that died.
+MOST_LOANS = 32
 
 _CAN_LINGER = (os.cpu_count() or 1) > 1
 _HEADER = struct.Struct("<qq")
@@ -211,6 +214,8 @@ class Wire:
 
     def _put_object(self, item: object, tag: int) -> None:
         file, duplex = io.BytesIO(), self.duplex
+        if type(item) is Parcel and duplex.ours[LENT] - duplex.theirs[CLAIMED] >= MOST_LOANS:
+            item = item.inline()
         pickler = _Pickler(file, PROTOCOL)
         pickler.descriptors = {}
         pickler.dump(item)

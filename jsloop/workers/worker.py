@@ -194,12 +194,9 @@ class Worker(Endpoint):
         if is_fatal:
             self._failure = error
             is_handled = is_handled or bool(self._iterators)
-        if "error" in self._subscriptions:
-            self._emit("error", error)
-        if "error" in self._listeners:
-            self._fire(event := ErrorEvent("error", error))
-            is_handled = is_handled or self._in_node or event.default_prevented
-        if not is_handled:
+        is_handled = is_handled or (self._in_node and "error" in self._listeners)
+        self._tell_all(event := ErrorEvent("error", error), error)
+        if not (is_handled or event.default_prevented):
             note = f"Raised in the worker {self.name!r}, and no listener dealt with it."
             with suppress(AttributeError):  # a frozen dataclass takes no notes
                 error.add_note(note)

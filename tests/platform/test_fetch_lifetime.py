@@ -138,7 +138,7 @@ def test_a_long_lived_signal_keeps_no_finished_fetch(run, site):
     async def main():
         signal = AbortController().signal
         transfer = weakref.ref(
-            (await fetch(f"{site.url}/echo", signal=signal)).body._stream._transfer
+            (await fetch(f"{site.url}/echo", signal=signal)).body._stream.source.transfer
         )
         await jsloop.sleep(1)
         gc.collect()

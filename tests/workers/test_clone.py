@@ -147,11 +147,12 @@ def test_an_exception_keeps_its_causes_even_in_a_cycle():
     assert clone.__cause__.__cause__ is clone
 
 
-def test_a_cause_that_cannot_be_cloned_is_left_out():
+def test_a_cause_that_cannot_be_cloned_goes_as_text():
     error, buffer = ValueError("outer"), bytearray(b"abc")
     error.__cause__ = KeyError(threading.Lock())
     clone, moved = structured_clone((error, buffer), transfer=iter([buffer]))
-    assert (clone.args, clone.__cause__, moved, buffer) == (("outer",), None, b"abc", b"")
+    assert (clone.args, moved, buffer) == (("outer",), b"abc", b"")
+    assert "KeyError: <unlocked _thread.lock" in str(clone.__cause__)
 
 
 @pytest.mark.parametrize("dtype", [">i4", "S3"])
@@ -171,7 +172,27 @@ def test_a_view_of_shared_memory_stays_shared_or_is_refused():
             structured_clone(view)
 
 
-def test_a_numpy_array_over_shared_memory_is_copied():
-    shared = SharedArrayBuffer(1)
-    structured_clone(numpy.frombuffer(shared.buffer, "u1"))[0] = 7
-    assert shared.buffer[0] == 0
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda buffer: numpy.frombuffer(buffer, "i4"),
+        lambda buffer: numpy.frombuffer(buffer[8:], ">i4").reshape(2, 5).T[::-2],
+        lambda buffer: numpy.ndarray((2,), "f8", buffer, 16),
+        lambda buffer: numpy.lib.stride_tricks.as_strided(numpy.asarray(buffer), (3,), (5,)),
+    ],
+)
+def test_a_numpy_array_over_shared_memory_stays_shared(view):
+    array = view(SharedArrayBuffer(48).buffer)
+    clone = structured_clone(structured_clone(array))
+    clone[...] = numpy.arange(1, array.size + 1).reshape(array.shape)
+    assert (clone.dtype, list(array.flat)) == (array.dtype, list(range(1, array.size + 1)))
+
+
+def test_other_arrays_are_copied_and_a_subclass_over_shared_memory_is_refused():
+    array = numpy.frombuffer(SharedArrayBuffer(2).buffer.toreadonly(), "u1")
+    assert not structured_clone(array).flags.writeable
+    copy = array.copy()
+    structured_clone(copy)[0] = 7
+    assert not copy.any()
+    with pytest.raises(DataCloneError, match="recarray over a SharedArrayBuffer"):
+        structured_clone(array.view(numpy.recarray))

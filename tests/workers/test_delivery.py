@@ -2,6 +2,7 @@
 
 import io
 import os
+import socket
 import sys
 import time
 
@@ -45,6 +46,24 @@ def test_what_a_worker_posts_just_before_it_dies_arrives(run, log, die, through_
 
     run(main)
     assert log == messages
+
+
+@pytest.mark.slow
+@linux_only
+def test_more_large_messages_than_the_socket_takes_outlive_their_sender(run, log):
+    def target(scope):
+        smallest = (socket.SOL_SOCKET, socket.SO_SNDBUF, 40_000)  # room for about 100 descriptors
+        scope._wire._link._socket.setsockopt(*smallest)
+        for number in range(200):
+            scope.post_message((number, bytes(270_000)))
+        os._exit(0)
+
+    async def main():
+        worker = Worker(lambda scope: scope.once("message", lambda: target(scope)))
+        await until_it_is_dead(worker.on("message", lambda message: log(message[0])))
+
+    run(main)
+    assert log == list(range(200))
 
 
 def test_terminate_loses_nothing_however_far_behind_the_parent_is(run):

@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy
 import pytest
 
 import jsloop
@@ -32,6 +33,16 @@ def with_pool(run):
         return run(open_pool, **options)
 
     return start
+
+
+def fill(part):
+    part[:] = 7
+
+
+def test_a_worker_writes_into_a_numpy_array_over_shared_memory(with_pool):
+    grid = numpy.frombuffer(SharedArrayBuffer(24).buffer, "i4").reshape(2, 3)
+    with_pool(lambda pool: pool.map(fill, [grid[:, 0], grid[:, 2]]))
+    assert grid.tolist() == [[7, 0, 7]] * 2
 
 
 def double(number):
@@ -170,18 +181,22 @@ def test_calls_run_at_the_same_time(with_pool):
 
 def test_calls_that_were_sent_ahead_do_not_wait_behind_a_long_one(with_pool, tmp_path):
     def wait_for_file(path):
-        while not path.exists():
+        """Gives up in the end, so that calls which are stuck behind it fail the test."""
+        deadline = time.monotonic() + 30
+        while not path.exists() and time.monotonic() < deadline:
             time.sleep(0.001)
+        return path.exists()
 
     async def main(pool):
         first = warm(pool)
         long = pool.run(wait_for_file, tmp_path / "go")
         others = await Promise.all([first, warm(pool)])
         (tmp_path / "go").touch()
-        await long
-        return others
+        return await long, others
 
-    assert with_pool(main) == [[0] * 2000] * 2
+    was_still_running, others = with_pool(main)
+    assert was_still_running
+    assert others == [[0] * 2000] * 2
 
 
 def test_an_error_that_cannot_be_unpickled_gives_its_name_and_traceback(with_pool):

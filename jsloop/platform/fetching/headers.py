@@ -65,7 +65,7 @@ class Headers(MutableMapping[str, str]):
     def _joined(self) -> list[tuple[str, str]]:
         """One line for each name, in its first spelling."""
         names = {name.lower(): name for name in reversed(list(self._lines))}
-        return [(name, self[name]) for name in reversed(names.values())]
+        return [(name, _for_aiohttp(self[name])) for name in reversed(names.values())]
 
     def __getitem__(self, name: str) -> str:
         values = self._lines.getall(name)
@@ -82,6 +82,14 @@ class Headers(MutableMapping[str, str]):
 
     def __repr__(self) -> str:
         return f"Headers({dict(self)})"
+
+
+def _for_aiohttp(value: str) -> str:
+    """It sends UTF-8. A value that stands for such bytes, as a received one may, keeps them."""
+    try:
+        return value.encode("latin-1").decode()
+    except UnicodeError:
+        return value
 
 
 def _checked(name: object, value: object) -> str:
