@@ -1,9 +1,11 @@
 import asyncio
 import contextvars
 import dataclasses
+import json
 import threading
 
 import pytest
+from engines import Chromium
 
 import jsloop
 from jsloop import AbortController, AbortSignal, CustomEvent, Event, EventTarget
@@ -220,3 +222,36 @@ def test_an_event_cannot_be_dispatched_from_its_own_listener():
     target = target_with(lambda event: target.dispatch_event(event))
     with pytest.raises(RuntimeError, match="already being dispatched"):
         target.dispatch_event(Event("x"))
+
+
+OPTIONS = """
+const target = new EventTarget(), both = () => console.log("both"), gone = () => console.log("gone");
+target.addEventListener("x", () => console.log("plain"));
+target.addEventListener("x", () => console.log("capture"), { capture: true });
+for (const capture of [false, true, true]) target.addEventListener("x", both, { capture });
+target.addEventListener("x", gone, { capture: true });
+target.removeEventListener("x", gone);
+target.addEventListener("x", event => event.preventDefault(), { passive: true });
+console.log(`${target.dispatchEvent(new Event("x", { cancelable: true }))}`);
+target.removeEventListener("x", gone, { capture: true });
+target.addEventListener("x", event => event.preventDefault());
+console.log(`${target.dispatchEvent(new Event("x", { cancelable: true }))}`);
+"""  # noqa: E501
+
+
+@pytest.mark.slow
+def test_capture_and_passive_are_as_in_chromium(log):
+    target, both, gone = EventTarget(), lambda: log("both"), lambda: log("gone")
+    target.add_event_listener("x", lambda: log("plain"))
+    target.add_event_listener("x", lambda: log("capture"), capture=True)
+    for capture in (False, True, True):
+        target.add_event_listener("x", both, capture=capture)
+    target.add_event_listener("x", gone, capture=True)
+    target.remove_event_listener("x", gone)
+    target.add_event_listener("x", lambda event: event.prevent_default(), passive=True)
+    log(json.dumps(target.dispatch_event(Event("x", cancelable=True))))
+    target.remove_event_listener("x", gone, capture=True)
+    target.add_event_listener("x", lambda event: event.prevent_default())
+    log(json.dumps(target.dispatch_event(Event("x", cancelable=True))))
+    with Chromium() as chromium:
+        assert log == chromium.run(OPTIONS, lines=len(log))

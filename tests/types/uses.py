@@ -5,7 +5,7 @@
 import asyncio
 import concurrent.futures
 from collections.abc import Awaitable
-from typing import assert_type
+from typing import Any, assert_type
 
 import jsloop
 from jsloop import Promise, WorkerPool, async_function, set_interval, set_timeout
@@ -70,3 +70,14 @@ async def pools(pool: WorkerPool, signal: jsloop.AbortSignal) -> None:
     pool.run(repeat, 3)  # type: ignore
     pool.run(repeat, "a", time=3)  # type: ignore
     pool.run(repeat, 3, signal=signal)  # type: ignore
+
+
+async def web(response: jsloop.Response) -> None:
+    assert_type(jsloop.Response.json({"a": 1}, status=201), jsloop.Response)
+    assert_type(response.clone().json(), Promise[Any])
+    assert_type(await jsloop.fetch(jsloop.Request("data:,a").clone()), jsloop.Response)
+    assert_type(jsloop.observable([1]), list[int])
+    assert_type(jsloop.performance.measure("a").duration, float)
+    jsloop.process.on("SIGTERM", print)
+    jsloop.process.on("beforeExit", print)  # type: ignore
+    jsloop.EventTarget().addEventListener("x", print)  # type: ignore

@@ -79,3 +79,32 @@ def test_a_worker_lives_and_ends_as_on_node(node, name, tmp_path, log):
 
     jsloop.run(parent)
     assert log == run_on_node(node, PARENT, {"worker.js": JS_PRELUDE + in_javascript})
+
+
+@pytest.mark.slow
+@on_each_node
+def test_both_kinds_of_listener_run_in_the_order_of_their_adding(node, log):
+    source = """
+        const { port1, port2 } = new MessageChannel(), log = console.log;
+        port1.addEventListener("message", event => queueMicrotask(() => log("microtask")));
+        port1.once("message", value => log("once", value));
+        port1.addEventListener("message", event => log("web", event.data));
+        port1.on("message", value => log("on", value));
+        port1.addEventListener("close", () => log("web close"));
+        port1.on("close", () => log("on close"));
+        port2.postMessage("a"), port2.postMessage("b"), port2.close();
+    """
+
+    def main():
+        channel = jsloop.MessageChannel()
+        port1, port2 = channel.port1, channel.port2
+        port1.add_event_listener("message", lambda: jsloop.queue_microtask(log, "microtask"))
+        port1.once("message", lambda value: log(f"once {value}"))
+        port1.add_event_listener("message", lambda event: log(f"web {event.data}"))
+        port1.on("message", lambda value: log(f"on {value}"))
+        port1.add_event_listener("close", lambda: log("web close"))
+        port1.on("close", lambda: log("on close"))
+        port2.post_message("a"), port2.post_message("b"), port2.close()
+
+    jsloop.run(main)
+    assert log == run_on_node(node, source)

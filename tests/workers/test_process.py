@@ -1,5 +1,6 @@
 """A worker is a proper process: how it starts, what it prints, and how it ends."""
 
+import asyncio
 import gc
 import io
 import os
@@ -12,7 +13,7 @@ import pytest
 import jsloop
 from jsloop import Promise, Worker, WorkerPool
 
-from support import cli, is_running, python, survivors_of, unix_only, write_script
+from support import cli, python, survivors_of, unix_only, write_script
 
 
 @unix_only
@@ -167,11 +168,9 @@ def test_a_dropped_pool_finishes_its_calls_and_ends_its_workers(run):
         del pool
         gc.collect()
         first, others = await calls
-        while any(map(is_running, {first, *others})):
-            await jsloop.sleep(5)
-        return len(others)
+        return len(others), await asyncio.to_thread(survivors_of, {first, *others})
 
-    assert run(main) == 99
+    assert run(main) == (99, [])
 
 
 @unix_only
