@@ -37,6 +37,7 @@ _QUEUES = {
 _DISTURBANCES = {
     "stall": "The machine stalls for {}, as a busy one can.",
     "late wake-up": "The loop wakes {} late, as it can on a busy machine.",
+    "slow work": "Work starts outside the loop, and this time it will take {}.",
     "early frame": "The first frame comes at once, as it can on a page at rest.",
     "late frame": "A frame is due, but this time the next task goes first.",
 }
@@ -97,7 +98,7 @@ def moved(scene: Scene, entry: Entry, came_from: str) -> str:
     if came_from == "idle":
         return f"The loop was not idle in time, so {work} joins {joins}."
     if came_from in TASK_QUEUES:
-        return f"Its priority has changed, so {work} moves to {_queue_name(spot.queue)}."
+        return f"Its priority has changed, so {work} moves to {queue_name(spot.queue)}."
     if work.api == "call_soon_threadsafe":
         return f"Another thread adds {work} to {joins}."
     if work.api.endswith(" listener"):
@@ -131,7 +132,7 @@ def ended(scene: Scene, work: Work, moves_on: bool = True) -> str:
     elif microtasks:
         following = f"{_queued(scene, 'microtasks')} must run before any task can"
     else:
-        following = "no microtask is queued" + (", so the loop moves on" if moves_on else " yet")
+        following = "no microtask is queued" + (", so the loop moves on" if moves_on else "")
     if work.note:
         return f"That microtask is done; {following}."
     return f"{work.subject} leaves the call stack empty; {following}."
@@ -187,10 +188,14 @@ def held_up(kind: str, length: int) -> str:
     return _DISTURBANCES[kind].format(duration(length))
 
 
-def cancelled(entry: Entry) -> str:
+def cleared(scene: Scene, interval: Work) -> str:
+    return f"The interval {interval} is cleared, and {_never(scene, interval)}."
+
+
+def cancelled(scene: Scene, entry: Entry) -> str:
     if entry.work.api == "await":
         return f"The task {entry.work} is cancelled, and no longer waits for its promise."
-    return f"{capitalised(str(entry))} is cancelled, and will never run."
+    return f"{capitalised(str(entry))} is cancelled, and {_never(scene, entry.work)}."
 
 
 def waited(scene: Scene, until: int, reason: str) -> str:
@@ -200,6 +205,10 @@ def waited(scene: Scene, until: int, reason: str) -> str:
     return f"Nothing is ready to run, so {how} {duration(until - scene.time)}, {reason}."
 
 
+def _never(scene: Scene, work: Work) -> str:
+    return "will not run again" if work in scene.has_run else "will never run"
+
+
 def _reaction(entry: Entry) -> str:
     handler = entry.spot.handler
     if handler is None or handler.name is not None:
@@ -207,7 +216,7 @@ def _reaction(entry: Entry) -> str:
     return f"a step that skips {code(entry.work.name.removeprefix(SKIP))}"
 
 
-def _queue_name(queue: str) -> str:
+def queue_name(queue: str) -> str:
     if queue.endswith(" yield"):
         return f"the front of the {queue.removesuffix(' yield')} tasks"
     return _QUEUES.get(queue, f"the {queue} queue")
@@ -215,7 +224,7 @@ def _queue_name(queue: str) -> str:
 
 def _joining(scene: Scene, queue: str) -> str:
     ahead = scene.count(queue) - 1
-    return _queue_name(queue) + (f", behind {counted(ahead, 'other')}" if ahead else "")
+    return queue_name(queue) + (f", behind {counted(ahead, 'other')}" if ahead else "")
 
 
 def _queued(scene: Scene, *queues: str) -> str:

@@ -48,7 +48,8 @@ def _work_of(task: Task) -> Work | None:
     if task.start is not None:
         return task.start.work
     work = task.request.work
-    return work if work and work.place and not task.has_run else None
+    is_users = work is not None and (work.place or not work.is_plumbing)
+    return work if is_users and not task.has_run else None
 
 
 def _name(task: Task) -> str:
@@ -77,5 +78,5 @@ def _reason(task: Task, rival: Task) -> str:
     if "frame" in queues:
         return "depending on when the next frame falls"
     if any(each.spot.delay or (each.work and each.work.api in TIMER_APIS) for each in requests):
-        return "depending on whether a timer is due by then, as the machine may stall for a moment"
+        return "depending on whether a timer is due by then"
     return "as the machine may stall for a moment"
