@@ -92,6 +92,22 @@ def event_rows():
     yield Row("`dispatch_event` to one listener", "ns", dispatching(), peers, 1)
 
 
+def changes_in_batches(size):
+    """Nanoseconds for each change of an observed dict, with its delivery."""
+
+    async def main():
+        state = jsloop.observable({})
+        jsloop.MutationObserver(len).observe(state)
+        began = time.perf_counter_ns()
+        for _ in range(N // size):
+            for key in range(size):
+                state[key] = key
+            await jsloop.Promise.resolve()
+        return (time.perf_counter_ns() - began) / N
+
+    return jsloop.run(main)
+
+
 def frame_lateness(backend):
     lateness = []
 
@@ -171,6 +187,11 @@ def server_rows(framework):
 def rows():
     yield from task_rows()
     yield from event_rows()
+    for size in (1, 1000):
+        work = f"A change that a `MutationObserver` sees, in batches of {size:,}"
+        yield Row(work, "ns", partial(changes_in_batches, size), {})
+    marking = per_call(jsloop.performance.mark, "x")
+    yield Row("`performance.mark`", "ns", partial(jsloop.run, marking), {})
     for backend in ("uvloop", "asyncio"):
         work = f"Median frame lateness on {backend} (target: under 1 ms)"
         yield Row(work, "ms", partial(frame_lateness, backend), {}, rounds=3)

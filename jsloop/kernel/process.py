@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import itertools
 import signal
+import time
 from collections.abc import Callable
 from contextvars import Context, copy_context
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
@@ -93,6 +94,7 @@ class ProcessEvents:
         self._being_reported: object = None
         self._postponed: list[BasePromise] = []
         self.on_last_listener_gone: Callable[[str], object] = bool  # for a signal's handler
+        self.started_at = time.time()
         self.errors_are_fatal = False
         self.exit_code: int | None = None
 

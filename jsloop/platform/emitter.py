@@ -83,7 +83,7 @@ _NONE = _Subscriptions()
 class EventEmitter:
     _subscriptions: dict[Hashable, _Subscriptions]
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         # Not in `__init__`, which a subclass need not call.
         emitter = super().__new__(cls)
         emitter._subscriptions = {}

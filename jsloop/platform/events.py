@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextvars import copy_context
 from operator import attrgetter
 from types import CoroutineType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from jsloop.host import current, next_tick, scheduler_if_any
 from jsloop.kernel import (
@@ -126,7 +126,7 @@ class EventTarget:
     _listeners: dict[str, _Listeners]
     _home: Scheduler | None  # where `post_event` delivers
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         # Not in `__init__`, which a subclass need not call.
         target = super().__new__(cls)
         target._listeners = {}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-import time
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from jsloop.host import peek
@@ -31,7 +30,6 @@ class _Timeline:
         self.entries: dict[str, dict[str, list[tuple[float, int, PerformanceEntry]]]]
         self.entries = {"mark": {}, "measure": {}}
         self.count = 0
-        self.origin = time.time() * 1000 - scheduler.timestamp(scheduler.clock.now())
 
 
 @with_pointers(timing="use time_origin", memory="use the tracemalloc module")
@@ -44,7 +42,7 @@ class Performance:
     @property
     def time_origin(self) -> float:
         """The Unix time, in milliseconds, at which `now()` was 0."""
-        return peek().service(_Timeline).origin
+        return peek().process.started_at * 1000
 
     def mark(
         self, name: str, *, start_time: float | None = None, detail: Any = None

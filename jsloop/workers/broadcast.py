@@ -12,7 +12,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, Self
 
 from jsloop.host import scheduler_if_any
 from jsloop.workers.clone import pack
@@ -90,7 +90,9 @@ class BroadcastChannel(Endpoint):
         super().__init__(deque())
         self.name = name
         self._opened_at = time.perf_counter_ns()
+        # A page never closes its channels, so there only a worker that listens is kept alive.
         self._is_referenced = self._in_node
+        self._waits_for_parent = network.parent is not None
         self._update_hold()
         endings(self._scheduler)[self] = self._leave
         network.join(self)
@@ -108,6 +110,11 @@ class BroadcastChannel(Endpoint):
         self._leave()
         self._end()
 
+    def unref(self) -> Self:
+        """Let the program end while this is still open, whatever listens to it."""
+        self._waits_for_parent = False
+        return super().unref()
+
     def drain(self) -> NoReturn:
         raise TypeError("a BroadcastChannel has no back-pressure; use a MessageChannel")
 
@@ -124,9 +131,8 @@ class BroadcastChannel(Endpoint):
         return self.name
 
     def _keeps_alive(self) -> bool:
-        # A page never closes its channels, so there only a worker waits for its parent's messages.
-        may_wait = self._in_node or self._is_referenced or network.parent is not None
-        return may_wait and super()._keeps_alive()
+        is_listening = self._has_listener or self._waiting > 0
+        return self._is_referenced or (is_listening and self._waits_for_parent)
 
     def _on_last_listener_gone(self) -> None:
         """Unlike a port, it stays referenced."""

@@ -14,8 +14,8 @@ from jsloop import AbortController, FetchError, Promise, Request, Response, fetc
 DATA_URLS = [
     "data:,Hello%2C%20W%zz é?q#part", " DATA:Text/HTML; Charset=UTF-8;a=\"b\";a=c;d=e f;g,<p>",
     "data:;charset=x,a", "data:nonsense,a", "data:text/plain;base64,SGk=", "data:; BASE64,S G%0Ak",
-    "data:;base64,SGk==", "data:;base64,S", "data:;base64,S*k=", "data:;base64,/w==", "data:no comma",
-    "data:;base64;a=b,SGk", "data:,", "data:;base64,", "data:;base64,====",
+    "data:;base64,SGk==", "data:;base64,S", "data:;base64,S*k=", "data:;base64,/w==",
+    "data:;base64;a=b,SGk", "data:,", "data:;base64,", "data:;base64,====", "data:no comma",
 ]  # fmt: skip
 
 

@@ -4,10 +4,10 @@ import itertools
 import re
 
 import pytest
-
-import jsloop
 from differential.generator import FAMILIES, generate
 from teach.probes import is_in, probed, queue_at, record_unprobed
+
+import jsloop
 
 PROGRAMS = 12  # of each family; the last runs under a seed
 CHECKPOINT = ("ticks", "microtasks")

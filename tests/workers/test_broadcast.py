@@ -230,7 +230,7 @@ def test_nothing_piles_up_without_a_listener_or_outlives_the_loop(run, log, mode
         sender, deaf = (BroadcastChannel("x").unref() for _ in range(2))
         sender.post_message("missed")
         await jsloop.sleep(5)
-        deaf.on("message", log).unref()
+        deaf.on("message", log)
         sender.post_message("heard")
         return weakref.ref(deaf)
 
