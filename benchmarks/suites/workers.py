@@ -228,6 +228,34 @@ def stream_row(name, value, in_javascript, count):
     )
 
 
+def broadcaster(scope):
+    channel = jsloop.BroadcastChannel("numbers")
+    scope.on("message", lambda count: [channel.post_message(7) for _ in range(count)])
+
+
+def broadcast_row(count):
+    def receive(worker, count, finish):
+        def on_message(_):
+            nonlocal count
+            count -= 1
+            if not count:
+                channel.close()
+                finish()
+
+        channel = jsloop.BroadcastChannel("numbers").on("message", on_message)
+        worker.post_message(count)
+
+    node = on_node_worker(
+        "const c = new BroadcastChannel('n');"
+        "p.on('message', n => { while (n--) c.postMessage(7) })",
+        "let left = n; const c = new BroadcastChannel('n');"
+        "c.onmessage = () => --left || (c.close(), finish()); w.postMessage(n)",
+        count,
+    )
+    ours = with_worker(broadcaster, count, receive)
+    return against_node("Broadcast stream of numbers, each", "µs", ours, node, None)
+
+
 def cloning(clone, value, count=200):
     began = time.perf_counter()
     for _ in range(count):
@@ -256,6 +284,7 @@ def rows():
     yield stream_row("Message stream of numbers, each", 7, "7", 100_000)
     record = {"id": 7, "tags": ["a", "b"], "score": 0.5}
     yield stream_row("Message stream of records, each", record, record, 50_000)
+    yield broadcast_row(50_000)
     ours = partial(jsloop.run, start_workers)
     yield against_node("Starting a second worker", "ms", ours, on_node(NODE_START), 1)
 

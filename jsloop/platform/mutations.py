@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 import sys
@@ -59,13 +60,13 @@ class MutationObserver:
             )
         self._scheduler = current()
         self._targets[id(target)] = target
-        target._observers = {**target._observers, self: None}
+        target._observers[self] = None
 
     def disconnect(self) -> None:
         """Stop observing everything, and drop the records that are waiting."""
         while self._targets:
             _, target = self._targets.popitem()
-            target._observers = {each: None for each in target._observers if each is not self}
+            del target._observers[self]
         self._records = []
 
     def take_records(self) -> list[MutationRecord]:
@@ -130,13 +131,15 @@ def observable(value: Any) -> Any:
 
 
 class _Observable:
-    _observers: dict[MutationObserver, None] = {}  # noqa: RUF012 - it is replaced, never changed
+    @functools.cached_property
+    def _observers(self) -> dict[MutationObserver, None]:
+        return {}
 
     def __getstate__(self) -> None:
         """Nobody observes a copy."""
 
     def _report(self, type: Any, key: Any, old_value: Any, new_value: Any) -> None:
-        for observer in self._observers:
+        for observer in list(self._observers):
             record = MutationRecord(type, self, key, old_value, new_value)
             observer._scheduler.call_from_any_thread(observer._add, record)
 

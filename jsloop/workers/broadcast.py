@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import os
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, NoReturn, Self
 
 from jsloop.host import scheduler_if_any
+from jsloop.kernel import monotonic_ns
 from jsloop.workers.clone import pack
 from jsloop.workers.duplex import WANTS_BROADCASTS
 from jsloop.workers.endpoint import Endpoint, Notice
@@ -26,7 +26,7 @@ from jsloop.workers.wire import Wire
 class Broadcast(NamedTuple):
     name: str
     packed: Packed
-    posted_at: int  # by `perf_counter_ns`, which all processes share
+    posted_at: int  # on the real clock, which all processes share
 
 
 class Network:
@@ -89,7 +89,7 @@ class BroadcastChannel(Endpoint):
             raise TypeError(f"a BroadcastChannel's name must be text, not {type(name).__name__}")
         super().__init__(deque())
         self.name = name
-        self._opened_at = time.perf_counter_ns()
+        self._opened_at = monotonic_ns()
         # A page never closes its channels, so there only a worker that listens is kept alive.
         self._is_referenced = self._in_node
         self._waits_for_parent = network.parent is not None
@@ -103,7 +103,7 @@ class BroadcastChannel(Endpoint):
             raise RuntimeError(f"the BroadcastChannel {self.name!r} is closed")
         if transfer:
             raise DataCloneError("a broadcast has many receivers, so nothing can be transferred")
-        network.spread(Broadcast(self.name, pack(value), time.perf_counter_ns()), self)
+        network.spread(Broadcast(self.name, pack(value), monotonic_ns()), self)
 
     def close(self) -> None:
         """Stop sending and receiving. What this channel has posted still arrives."""
