@@ -1,11 +1,14 @@
 """The check can fail: each rule is broken on purpose, and a generated program has to notice."""
 
+import itertools
+
 import pytest
 
 import jsloop
 from differential import corpus
 from differential.ours import order_of
 from jsloop.kernel import IS_COMPILED, Checkpoint, Timeout, browser_timers, modes, tasks
+from jsloop.platform import mutations
 
 RECORDED = corpus.load(corpus.RECORDED)
 
@@ -57,6 +60,7 @@ BREAKAGES = {
     "the clamp starts a level early": (browser_timers, "UNCLAMPED_DEPTH", 5),
     "overdue timers never give way": (tasks, "LONGEST_DELAYED_STREAK", 1000),
     "set_priority moves no task": (tasks.TaskQueues, "move", ignore),
+    "the newest observer goes first": (mutations, "_next_age", itertools.count(0, -1).__next__),
     "a frame is an ordinary task": (jsloop, "request_animation_frame", jsloop.set_timeout),
     "idle time is an ordinary task": (
         jsloop, "request_idle_callback", lambda fn, timeout: jsloop.set_timeout(fn),
