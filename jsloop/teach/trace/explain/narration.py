@@ -34,6 +34,12 @@ _QUEUES = {
     "user-blocking": "the user-blocking tasks",
     "background": "the background tasks",
 }
+_DISTURBANCES = {
+    "stall": "The machine stalls for {}, as a busy one can.",
+    "late wake-up": "The loop wakes {} late, as it can on a busy machine.",
+    "early frame": "The first frame comes at once, as it can on a page at rest.",
+    "late frame": "A frame is due, but this time the next task goes first.",
+}
 
 
 def scheduled(scene: Scene, entry: Entry) -> str:
@@ -91,7 +97,7 @@ def moved(scene: Scene, entry: Entry, came_from: str) -> str:
     if came_from == "idle":
         return f"The loop was not idle in time, so {work} joins {joins}."
     if came_from in TASK_QUEUES:
-        return f"Its priority has changed, so {work} moves to {_queue_name(spot.queue)}."
+        return f"Its priority has changed, so {work} moves to {queue_name(spot.queue)}."
     if work.api == "call_soon_threadsafe":
         return f"Another thread adds {work} to {joins}."
     if work.api.endswith(" listener"):
@@ -177,6 +183,10 @@ def was_busy(scene: Scene, busy: Busy) -> str:
     return f"This {busy.what} holds the thread for {duration(busy.duration)}, and {others}."
 
 
+def held_up(kind: str, length: int) -> str:
+    return _DISTURBANCES[kind].format(duration(length))
+
+
 def cancelled(entry: Entry) -> str:
     if entry.work.api == "await":
         return f"The task {entry.work} is cancelled, and no longer waits for its promise."
@@ -197,7 +207,7 @@ def _reaction(entry: Entry) -> str:
     return f"a step that skips {code(entry.work.name.removeprefix(SKIP))}"
 
 
-def _queue_name(queue: str) -> str:
+def queue_name(queue: str) -> str:
     if queue.endswith(" yield"):
         return f"the front of the {queue.removesuffix(' yield')} tasks"
     return _QUEUES.get(queue, f"the {queue} queue")
@@ -205,7 +215,7 @@ def _queue_name(queue: str) -> str:
 
 def _joining(scene: Scene, queue: str) -> str:
     ahead = scene.count(queue) - 1
-    return _queue_name(queue) + (f", behind {counted(ahead, 'other')}" if ahead else "")
+    return queue_name(queue) + (f", behind {counted(ahead, 'other')}" if ahead else "")
 
 
 def _queued(scene: Scene, *queues: str) -> str:
