@@ -24,6 +24,7 @@ from jsloop.host.scheduling import (
 )
 from jsloop.host.shutdown import at_shutdown
 from jsloop.host.tasks import KeptTask, start_task, stepped_task
+from jsloop.host.timeouts import has_timed_out_work
 from jsloop.host.waiter import Waiter
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "clear_interval",
     "current",
     "deferred_promise",
+    "has_timed_out_work",
     "host_of",
     "loop_class",
     "new_event_loop",

@@ -19,6 +19,7 @@ from jsloop.host.handles import Handle, TimerHandle, drop_our_frames
 from jsloop.host.interrupts import interruptible_checkpoints
 from jsloop.host.io_loop import IoLoop, refuse_coroutine
 from jsloop.host.pump import Pump
+from jsloop.host.timeouts import TASK_WRAPPER, watch_wrapper
 from jsloop.kernel import (
     LONGEST_DELAY_MS,
     SECOND,
@@ -99,6 +100,14 @@ class JsLoop(IoLoop):
         context = copy_context() if context is None else context
         call = self._for_the_host("call_soon_threadsafe", callback, args, context)
         return super().call_soon_threadsafe(call, context=self._host.context)
+
+    def create_task(self, coro: Any, **options: Any) -> Any:
+        task = super().create_task(coro, **options)
+        if getattr(coro, "__name__", None) == TASK_WRAPPER and not task.done():
+            watch_wrapper(self.jsloop_scheduler, task, coro)
+        if self._host.is_debugging:
+            drop_our_frames(getattr(task, "_source_traceback", None))
+        return task
 
     def call_later(self, delay: float, callback: Callback, *args: Any, context: Any = None) -> Any:
         pump = _pump_of(self)

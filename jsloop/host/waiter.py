@@ -13,6 +13,7 @@ from typing import Any
 
 from jsloop.host.current import current
 from jsloop.host.pump import Pump
+from jsloop.host.timeouts import note_timeout
 from jsloop.kernel.errors import RejectionError
 from jsloop.kernel.promises import FULFILLED, PENDING, BasePromise, Reaction
 from jsloop.kernel.scheduler import Scheduler
@@ -35,11 +36,10 @@ def awaiting(awaited: BasePromise, native: Any) -> Generator[Any, None, Any]:
         )
         try:
             yield waiter
-        except asyncio.CancelledError:
-            del (
-                awaited,
-                waiter,
-            )  # or the traceback would hold the promise, and keep its work going
+        except asyncio.CancelledError as error:
+            if awaited._work is not None:
+                note_timeout(pump.scheduler, awaited, error)
+            del awaited, waiter  # or the traceback would hold the promise, and its work go on
             raise
     pump.resumed = None
     source = waiter.source

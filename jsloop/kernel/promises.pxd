@@ -21,6 +21,9 @@ cdef class BasePromise:
     cdef _follow(self, BasePromise leader)
     cdef _adopt_if_thenable(self, value)
 
+@cython.locals(reaction=Reaction)
+cpdef abandon_unawaited(BasePromise promise)
+
 cdef class Reaction(Job):
     cdef readonly BasePromise promise, source
 

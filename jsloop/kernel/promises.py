@@ -155,6 +155,16 @@ def stop_work(promise: BasePromise) -> None:
         promise._work.stop()
 
 
+def abandon_unawaited(promise: BasePromise) -> None:
+    """The task that was made to await it was cancelled before it could."""
+    if promise._handling == UNHANDLED and (promise._state == PENDING or promise._work is not None):
+        reaction = Reaction("await", promise, None)
+        reaction.discard()
+        promise._scheduler.adopt(reaction)
+        promise._subscribe(reaction)
+        promise._abandon(reaction)
+
+
 def mark_handled(promise: BasePromise) -> None:
     """Its rejection is expected, and is not to be reported."""
     promise._handling = HANDLED

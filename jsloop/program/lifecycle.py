@@ -193,7 +193,7 @@ class Program:
             lines += [f"the await at {place}" for place in paused_at(self._task)[-1:]]
             for thread in self.liveness.threads_waited_for(awaits_promise=True):
                 lines.append(f"thread {thread.name}, which might settle its promise")
-            for number in self.liveness.new_signal_handlers():
+            for number in self.liveness.signals_waited_for():
                 lines.append(f"the handler of {signal.Signals(number).name}, which might settle it")
         listed = "".join(f"\n  {line}" for line in lines)
         return StillWaiting(f"Ctrl-C came while the program waited for:{listed}") if lines else None

@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import jsloop
+from jsloop.host import host_of
 from jsloop.kernel import Scheduler
-from jsloop.program import pending_timers
+from jsloop.program import Liveness, pending_timers
 
 TURNS_TO_REPORT = 3  # for a rejection in a test's last line
 MOST_NAMED = 20
@@ -25,6 +26,8 @@ class LoopObserver:
         self._others_tasks: set[asyncio.Task[Any]] | None = None  # None outside a test's body
         self._timers_before: Counter[str] = Counter()
         self._timers_at_close: Counter[str] = Counter()
+        self._liveness = Liveness(scheduler)
+        host_of(scheduler).on_idle = self._on_idle
         self._loop.set_exception_handler(self._on_error)
         scheduler.closers.append(self._on_close)
 
@@ -46,6 +49,8 @@ class LoopObserver:
                 raise
             if not isinstance(failure, asyncio.CancelledError):
                 self._errors.append(failure)
+            elif isinstance(self._errors[0], jsloop.UnsettledError):
+                self._errors[0].with_traceback(failure.__traceback__)  # which leads to the await
         finally:
             self._others_tasks = None
         self._raise_errors()
@@ -79,6 +84,12 @@ class LoopObserver:
 
     def _on_close(self) -> None:
         self._timers_at_close = self._timers()
+
+    def _on_idle(self) -> None:
+        if self._others_tasks is not None and not self._liveness.is_alive(awaits_promise=True):
+            problem = "the test awaits a promise, and nothing is left to settle it"
+            self._errors.append(jsloop.UnsettledError(problem))
+            self._cancel_the_test()
 
     def _on_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         error = context.get("exception")

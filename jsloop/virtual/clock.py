@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar
 
-from jsloop.host import Promise, Resolvers, current
+from jsloop.host import Promise, Resolvers, current, scheduler_if_any
 from jsloop.kernel import (
     MILLISECOND,
     NEVER,
@@ -151,7 +151,7 @@ class VirtualClock(Clock):
 
     def attach(self, scheduler: Scheduler) -> None:
         if self._patches_time:
-            self._patches.enter_context(patched_time(self.read))
+            self._patches.enter_context(patched_time(self.read, self._note_sleep))
         if self._machine is not None:
             self._patches.callback(random.setstate, random.getstate())
             random.seed(self.seed)
@@ -263,6 +263,11 @@ class VirtualClock(Clock):
                 self._time += CREEP_PER_TURN
         elif turns % SPINS_BEFORE_STALL == 0 and self._scheduler.next_due() != NEVER:
             self.halt(never_advanced(self._scheduler))
+
+    def _note_sleep(self, seconds: float) -> None:
+        """A `time.sleep` blocks the loop, unless it is on another thread."""
+        if scheduler_if_any() is self._scheduler:
+            self.spin(seconds * 1000)
 
     def _now(self) -> int:
         return self._time

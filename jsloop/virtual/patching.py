@@ -1,21 +1,21 @@
 """`patch_time`: Python's own clocks follow the virtual one.
 
 time-machine moves the wall clock. No library moves a `monotonic` that was bound before, as a
-default argument or in an instance, so those references are found with the collector's help.
+default argument or in an instance, so every reference to it is replaced.
 """
 
 from __future__ import annotations
 
-import gc
 import pkgutil
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from types import CellType, FunctionType, ModuleType
+from contextlib import contextmanager
+from types import FrameType, ModuleType, SimpleNamespace
 from typing import Any
 
 from jsloop.kernel import SECOND
+from jsloop.virtual.references import replace_everywhere
 
 _COUNTERS = ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns")
 # Their timeouts and durations are real ones.
@@ -27,76 +27,78 @@ def is_patched() -> bool:
 
 
 @contextmanager
-def patched_time(read: Callable[[], int]) -> Iterator[None]:
-    """All clocks go on from what they show now, by the nanoseconds that `read` goes on."""
+def patched_time(read: Callable[[], int], block: Callable[[float], object]) -> Iterator[None]:
+    """All clocks go on from what they show now, by the nanoseconds that `read` goes on.
+
+    `block` is told the seconds of each `time.sleep`.
+    """
     import time_machine
 
     start = read()
-    counters = [_Counter(name, lambda: read() - start) for name in _COUNTERS]
+    fakes = [*(_Counter(name, lambda: read() - start) for name in _COUNTERS), _Sleep(block)]
+    real = [each.real for each in fakes]
     epoch = time.time_ns() - start
     with time_machine.travel(0, tick=False) as traveller:
         vars(traveller)["time_ns"] = lambda: epoch + read()
-        _replace([(each.real, each) for each in counters])
+        replace_everywhere(real, fakes, _keeps_its_own)
         try:
             yield
         finally:
-            _replace([(each, each.real) for each in counters])
-            for each in counters:
-                each.elapsed = None
+            replace_everywhere(fakes, real, _keeps_its_own)
+            for each in fakes:
+                each.is_in_use = False
 
 
-class _Counter:
+class _Fake:
     """No function, which would become a method of a class that keeps it."""
 
-    def __init__(self, name: str, elapsed: Callable[[], int]) -> None:
+    def __init__(self, name: str) -> None:
         self.real = getattr(time, name)
-        self.elapsed: Callable[[], int] | None = elapsed
+        self.is_in_use = True
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (f"time:{self.real.__name__}",)
+
+    def _is_real_for(self, caller: FrameType) -> bool:
+        is_named = self.real.__name__ in caller.f_code.co_names  # and not passed as a callback
+        module = caller.f_globals.get("__name__")
+        return not self.is_in_use or (is_named and _is_on_real_time(module))
+
+
+class _Counter(_Fake):
+    def __init__(self, name: str, elapsed: Callable[[], int]) -> None:
+        super().__init__(name)
+        self._elapsed = elapsed
         self._in_seconds = not name.endswith("_ns")
         self._start = getattr(time, f"{name}_ns" if self._in_seconds else name)()
 
     def __call__(self) -> Any:
-        caller = sys._getframe(1)
-        is_named = self.real.__name__ in caller.f_code.co_names  # and not passed as a callback
-        if self.elapsed is None or (
-            is_named and _is_on_real_time(caller.f_globals.get("__name__"))
-        ):
+        if self._is_real_for(sys._getframe(1)):
             return self.real()
-        now = self._start + self.elapsed()
+        now = self._start + self._elapsed()
         return now / SECOND if self._in_seconds else now
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pkgutil.resolve_name, (f"time:{self.real.__name__}",)
+
+class _Sleep(_Fake):
+    """It still sleeps, as its caller may be waiting for something real."""
+
+    def __init__(self, block: Callable[[float], object]) -> None:
+        super().__init__("sleep")
+        self._block = block
+
+    def __call__(self, seconds: float, /) -> None:
+        self.real(seconds)
+        if not self._is_real_for(sys._getframe(1)):
+            self._block(seconds)
 
 
 def _is_on_real_time(module: object) -> bool:
     return str(module).partition(".")[0] in _ON_REAL_TIME
 
 
-def _replace(pairs: list[tuple[object, object]]) -> None:
-    by_id = {id(old): new for old, new in pairs}
-    holders = gc.get_referrers(*(old for old, _ in pairs))
-    holders += gc.get_referrers(*(each for each in holders if type(each) in (dict, tuple)))
-    for holder in holders:
-        kind = type(holder)
-        if kind is FunctionType:
-            if any(id(each) in by_id for each in holder.__defaults__ or ()):
-                holder.__defaults__ = tuple(by_id.get(id(it), it) for it in holder.__defaults__)
-            for name, new in _replacements(holder.__kwdefaults__ or {}, by_id):
-                holder.__kwdefaults__[name] = new
-        elif kind is CellType:
-            holder.cell_contents = by_id.get(id(holder.cell_contents), holder.cell_contents)
-        elif holder is time or not _is_on_real_time(_home_of(holder)):
-            base: Any = type if issubclass(kind, type) else object
-            with suppress(AttributeError):  # it has no attributes of its own
-                for name, new in _replacements(base.__getattribute__(holder, "__dict__"), by_id):
-                    base.__setattr__(holder, name, new)
-
-
-def _replacements(values: Any, by_id: dict[int, object]) -> list[tuple[str, object]]:
-    return [(name, by_id[id(value)]) for name, value in values.items() if id(value) in by_id]
-
-
-def _home_of(holder: Any) -> object:
+def _keeps_its_own(holder: Any) -> bool:
     if type(holder) is ModuleType:
-        return holder.__name__
-    return holder.__module__ if issubclass(type(holder), type) else type(holder).__module__
+        return holder is not time and _is_on_real_time(holder.__name__)
+    kind = type(holder)
+    module = (holder if issubclass(kind, type) else kind).__module__
+    return kind is not SimpleNamespace and _is_on_real_time(module)
