@@ -159,7 +159,7 @@ def _raise(error: BaseException) -> None:
 
 
 def _is_running(process: Any) -> bool:
-    return process.get_returncode() is None or not all(map(_is_paused_pipe, _open_pipes(process)))
+    return process.get_returncode() is None or any(it.is_reading() for it in _open_pipes(process))
 
 
 def _is_over(process: Any) -> bool:
@@ -167,7 +167,8 @@ def _is_over(process: Any) -> bool:
 
 
 def _open_pipes(process: Any) -> list[Any]:
-    pipes = () if process.is_closing() else map(process.get_pipe_transport, (1, 2))
+    """They may outlast the process. uvloop calls it closed all the same."""
+    pipes = map(process.get_pipe_transport, (1, 2))
     return [pipe for pipe in pipes if pipe is not None and not pipe.is_closing()]
 
 

@@ -52,7 +52,7 @@ class Liveness:
         return self._host.is_busy()  # last, as a thread may hand over a result just before it ends
 
     def threads_waited_for(self, awaits_promise: bool) -> list[threading.Thread]:
-        return self._threads.at_work() if awaits_promise else self._threads.keeping_alive()
+        return list(self._threads.at_work()) if awaits_promise else self._threads.keeping_alive()
 
     def signals_waited_for(self) -> list[int]:
         handlers = _signal_handlers().items()

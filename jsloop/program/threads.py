@@ -8,6 +8,7 @@ import sys
 import threading
 import weakref
 from concurrent.futures import thread as thread_pools
+from types import FrameType
 from typing import Any
 
 from jsloop.kernel import Scheduler, monotonic, thread_frames
@@ -35,14 +36,16 @@ class OwnThread(threading.Thread):
         super().start()
 
 
-def other_threads() -> list[threading.Thread]:
-    """The threads that might call into this one's loop unannounced."""
+def other_threads() -> dict[threading.Thread, FrameType]:
+    """The threads that might call into this one's loop unannounced, and where each one is."""
+    if threading.active_count() == 1:
+        return {}
     this, frames = threading.current_thread(), thread_frames()
-    return [
-        thread
+    return {
+        thread: frames[thread.ident]
         for thread in threading.enumerate()
         if thread is not this and thread.ident in frames and thread not in accounted_for
-    ]
+    }
 
 
 def is_pool_thread(thread: threading.Thread) -> bool:
@@ -60,26 +63,29 @@ class ThreadWatch:
 
     def adopt_resting(self) -> None:
         """A pool's thread that rests now may get its next job from this program."""
-        if threading.active_count() > 1:
-            self.started.update(set(other_threads()) - set(self.at_work()))
+        self.started.update(other_threads().keys() - self.at_work().keys())
 
-    def at_work(self) -> list[threading.Thread]:
+    def at_work(self) -> dict[threading.Thread, FrameType]:
         """All other threads, except those of a pool that wait for a job."""
-        return (
-            list(filter(self._is_at_work, other_threads())) if threading.active_count() > 1 else []
-        )
+        # The queues come first. A job that has left one then shows in its thread's frame.
+        with_jobs = {it for it in threading.enumerate() if _has_job_in_queue(it)}
+        return {
+            thread: frame
+            for thread, frame in other_threads().items()
+            if thread in with_jobs or self._is_at_work(thread, frame)
+        }
 
     def keeping_alive(self) -> list[threading.Thread]:
         """Those at work that the program has started, and that are no daemons."""
         return [thread for thread in self.at_work() if thread in self.started and not thread.daemon]
 
-    def _is_at_work(self, thread: Any) -> bool:
+    def _is_at_work(self, thread: Any, frame: FrameType) -> bool:
         if getattr(getattr(thread, "_target", None), "__qualname__", "") == "Queue._feed":
             return False  # multiprocessing's, which only writes to a pipe
         for name in _PROCESS_POOLS:
             if thread in getattr(sys.modules.get(name), "_threads_wakeups", ()):
                 return bool(thread.pending_work_items)
-        pool = _pool_that_rests(thread)
+        pool = _pool_that_rests(thread, frame)
         if pool is None:
             return True
         # Since Python 3.13 a job skips the queue, and at first only the pool's count shows it.
@@ -92,14 +98,15 @@ class ThreadWatch:
         return True
 
 
-def _pool_that_rests(thread: Any) -> Any:
-    """The `ThreadPoolExecutor` in which this thread waits for a job. There is no public way."""
+def _has_job_in_queue(thread: threading.Thread) -> bool:
     queue = thread_pools._threads_queues.get(thread)
-    frame = thread_frames().get(thread.ident)
-    if queue is None or frame is None or frame.f_code is not thread_pools._worker.__code__:
-        return None
+    return queue is not None and not queue.empty()
+
+
+def _pool_that_rests(thread: Any, frame: FrameType) -> Any:
+    """The `ThreadPoolExecutor` in which this thread waits for a job. There is no public way."""
     arguments = getattr(thread, "_args", None)  # gone once the thread has ended
-    return arguments[0]() if arguments and queue.empty() else None
+    return arguments[0]() if arguments and frame.f_code is thread_pools._worker.__code__ else None
 
 
 @functools.cache

@@ -288,14 +288,42 @@ def test_main_may_outlive_ctrl_c_as_under_asyncio_run(tmp_path):
 def test_a_collection_while_the_threads_are_looked_at_does_not_hang():
     source = """if True:
         import gc, threading
-        from jsloop.program import other_threads
+        from jsloop.kernel import thread_frames
         for threshold in range(1, 30):
             gc.collect()
             gc.set_threshold(threshold)
             cycle = [threading.local()]
             cycle.append(cycle)
             del cycle
-            other_threads()
+            thread_frames()
     """
     result = python("-c", source)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+@unix_only
+def test_main_waits_for_a_signal_whose_handler_the_user_set_before_the_run(run, log):
+    def main():
+        log.child = subprocess.Popen(["sh", "-c", f"sleep 0.1; kill -USR1 {os.getpid()}"])
+        return Promise(lambda resolve: log(resolve))
+
+    earlier = signal.signal(signal.SIGUSR1, lambda *_: log[0]("signal"))
+    try:
+        assert run(main) == "signal"
+    finally:
+        log.child.wait()
+        signal.signal(signal.SIGUSR1, earlier)
+
+
+@unix_only
+def test_output_that_comes_after_a_subprocess_has_exited_is_waited_for(run, log):
+    class Output(asyncio.SubprocessProtocol):
+        def pipe_data_received(self, fd, data):
+            log(data)
+
+    async def main():
+        loop = asyncio.get_running_loop()
+        await loop.subprocess_shell(Output, "(sleep 0.1; echo late) &", stdin=None)
+
+    run(main)
+    assert log == [b"late\n"]

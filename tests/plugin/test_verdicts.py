@@ -134,3 +134,24 @@ def test_they_fail_the_test_if_the_project_wants_that(project, scope):
     result = project(marker + LEAKY, "-o", "jsloop_fail_on_leftovers=true")
     result.assert_outcomes(passed=2, errors=1)
     result.stdout.fnmatch_lines(["*teardown of test_leaky*", "set_interval heartbeat at *"])
+
+
+@pytest.mark.slow
+def test_a_test_that_nothing_can_wake_fails_at_its_await(project):
+    source = """
+        import threading
+
+        @pytest.mark.jsloop
+        async def test_real():
+            await jsloop.Promise(lambda: "forgotten")
+
+        async def test_manual(js_clock):
+            await asyncio.gather(jsloop.Promise(lambda: "forgotten"))
+
+        @pytest.mark.jsloop
+        async def test_thread():
+            await jsloop.Promise(lambda resolve: threading.Timer(0.05, resolve).start())
+    """
+    result = project(source)
+    result.assert_outcomes(failed=2, passed=1)
+    result.stdout.fnmatch_lines(["> *await*forgotten*", "E *UnsettledError: the test awaits*"] * 2)

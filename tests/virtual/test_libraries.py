@@ -1,12 +1,16 @@
 """Virtual time under the libraries that real test suites use."""
 
 import asyncio
+import collections
 import contextlib
 import datetime
+import functools
 import gc
+import operator
 import queue
 import threading
 import time
+import types
 from time import perf_counter
 
 import aiosqlite
@@ -163,3 +167,40 @@ def test_falling_back_to_the_real_rate_names_the_cause(run, caplog):
     assert caplog.messages == [
         "virtual time runs at the real rate, as it has waited 1 ms for the thread poller"
     ]
+
+
+def test_a_clock_moves_wherever_it_was_kept(run):
+    class Slotted:
+        __slots__ = ("clock",)
+        static = staticmethod(time.monotonic)
+
+    slotted, real = Slotted(), [id(time.monotonic)]
+    slotted.clock = time.monotonic
+    nested = {"clocks": [((time.monotonic,),)]}
+    named = collections.namedtuple("Named", "clock")(time.monotonic)
+    spaced = types.SimpleNamespace(clock=time.monotonic)
+    bound = functools.partial(operator.call, time.monotonic)
+    stamps = collections.defaultdict(time.monotonic)
+
+    def kept():
+        held = [slotted.clock, Slotted.static, nested["clocks"][0][0][0], named.clock, spaced.clock]
+        return [*held, bound.args[0], stamps.default_factory]
+
+    async def main():
+        before = [clock() for clock in kept()]
+        await asyncio.sleep(60)
+        return [round(clock() - then) for clock, then in zip(kept(), before, strict=True)]
+
+    assert run(main, clock=VirtualClock(patch_time=True)) == [60] * 7
+    assert list(map(id, kept())) == real * 7
+
+
+def test_a_blocking_sleep_moves_the_clock_only_on_the_loops_thread(run):
+    async def main():
+        await asyncio.to_thread(lambda: time.sleep(0.001))
+        deadline = time.monotonic() + 0.0025
+        while time.monotonic() < deadline:
+            time.sleep(0.001)
+        return performance.now()
+
+    assert run(main, clock=VirtualClock(patch_time=True)) == 3
