@@ -3,6 +3,7 @@
 from jsloop.host.adapter import AsyncioHost, host_of
 from jsloop.host.async_calls import async_function
 from jsloop.host.current import current, peek, scheduler_if_any, scheduler_of
+from jsloop.host.interrupts import only_interrupts
 from jsloop.host.loop import Backend, loop_class, new_event_loop
 from jsloop.host.nesting import outside_any_loop
 from jsloop.host.promise import Later, Promise, Resolvers, deferred_promise, stoppable
@@ -50,6 +51,7 @@ __all__ = [
     "loop_class",
     "new_event_loop",
     "next_tick",
+    "only_interrupts",
     "outside_any_loop",
     "peek",
     "post_after",

@@ -21,6 +21,13 @@ PROTOCOL_CALLBACKS = (
     "datagram_received", "error_received", "pause_writing", "resume_writing",
 )  # fmt: skip
 
+# What a server may be bound to, to be reached under this name.
+_LISTENING_ON: dict[str | None, tuple[str, ...]] = {
+    "127.0.0.1": ("127.0.0.1", "0.0.0.0"),
+    "::1": ("::1", "::"),
+    "localhost": ("127.0.0.1", "0.0.0.0", "::1", "::"),
+}
+
 
 class Connections:
     def __init__(self, pump: Pump) -> None:
@@ -74,11 +81,18 @@ class Connections:
     def runs_subprocess(self) -> bool:
         return any(map(_is_running, self._processes))
 
-    def close_exited_processes(self) -> None:
-        """Their unread pipes are still open, and would complain once the loop is closed."""
-        for process in self._processes:
-            if process.get_returncode() is not None:
-                process.close()
+    def close_exited_processes(self) -> bool:
+        """Their unread pipes would complain once the loop is closed. True if there were any."""
+        exited = [each for each in self._processes if each.get_returncode() is not None]
+        for process in exited:
+            process.close()
+        return bool(exited)
+
+    def serves(self, host: str | None, port: int | None) -> bool:
+        """Whether a server of this loop listens at this address."""
+        addresses = [(each, port) for each in _LISTENING_ON.get(host, (host,))]
+        sockets = (each for server in self.servers for each in server.sockets or ())
+        return any(each.getsockname()[:2] in addresses for each in sockets)
 
     def _is_open_and_watched(self, transport: Any) -> bool:
         if not _is_open(transport) or _is_paused_pipe(transport):

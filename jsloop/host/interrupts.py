@@ -39,6 +39,11 @@ def interruptible_checkpoints(scheduler: Scheduler) -> Iterator[None]:
             signal.signal(signal.SIGINT, runners_handler)
 
 
+def only_interrupts(handler: object) -> bool:
+    """Whether this handler of a signal is the one above, which settles no promise."""
+    return getattr(handler, "__module__", None) == __name__
+
+
 def _runners_handler() -> Any:
     if threading.current_thread() is not threading.main_thread():
         return None

@@ -99,6 +99,8 @@ class Pump:
                 self.after_poll(self.enter, self._turn)
             else:
                 self.add(self._turn)
+            if self.runs_io_last and running.scheduler is None and self.loop.is_running():
+                self.loop._write_to_self()  # after a signal's handler, the host would sleep on
         except RuntimeError:
             if not self.loop.is_closed():
                 raise

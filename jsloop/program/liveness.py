@@ -8,7 +8,7 @@ import threading
 from _signal import getsignal  # type: ignore[import-not-found]  # without the cost of an enum
 from typing import Any
 
-from jsloop.host import has_timed_out_work, host_of
+from jsloop.host import has_timed_out_work, host_of, only_interrupts
 from jsloop.kernel import NEVER, Scheduler, monotonic, owner_of_code, unwrap
 from jsloop.program.tasks import waiting_tasks, waits_on_asyncio
 from jsloop.program.threads import THREAD_CHECK, ThreadWatch, WakeUpTimer
@@ -98,4 +98,4 @@ def _is_users(handler: object) -> bool:
 
 def _signal_handlers() -> dict[int, object]:
     handlers = {number: getsignal(number) for number in _SIGNALS}
-    return {number: handler for number, handler in handlers.items() if callable(handler)}
+    return {n: it for n, it in handlers.items() if callable(it) and not only_interrupts(it)}

@@ -157,7 +157,8 @@ class WakeUpTimer:
     def _cancel(self) -> None:
         if self._timer is not None:
             self._timer.cancel()
-            self._timer.join()
+            if self._timer.is_alive():  # Ctrl-C may have cut its start short
+                self._timer.join()
 
 
 class _Timer(threading.Timer, OwnThread):

@@ -49,7 +49,8 @@ class Unwinding:
                 break
             self.cancel(stuck)
         self._report_failures()
-        self._host.connections.close_exited_processes()
+        if self._host.connections.close_exited_processes():
+            loop.run_until_complete(asyncio.sleep(0))  # a pipe closes in a callback
         if loop.has_used_generators:
             loop.run_until_complete(loop.shutdown_asyncgens())
         if loop.has_used_executor and not is_in_a_hurry:

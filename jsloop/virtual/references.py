@@ -27,6 +27,8 @@ def replace_everywhere(old: list[Any], new: list[Any], is_exempt: Callable[[Any]
     for holder in holders:
         if id(holder) not in namespaces:
             _replace_inside(holder, by_id)
+        if type(holder) is not FunctionType:
+            _replace_in_slots(holder, by_id)
 
 
 def _holders_of(old: list[Any], by_id: dict[int, Any]) -> list[Any]:
@@ -68,8 +70,10 @@ def _replace_inside(holder: Any, by_id: dict[int, Any]) -> None:
         for key, value in list(dict.items(holder) if base is dict else enumerate(holder)):
             if id(value) in by_id:
                 base.__setitem__(holder, key, swap(value))
-    else:
-        for slot in (each for cls in kind.__mro__ for each in list(vars(cls).values())):
-            with suppress(AttributeError):  # it is empty, or cannot be set
-                if type(slot) is MemberDescriptorType and id(slot.__get__(holder)) in by_id:
-                    slot.__set__(holder, swap(slot.__get__(holder)))
+
+
+def _replace_in_slots(holder: Any, by_id: dict[int, Any]) -> None:
+    for slot in [each for cls in type(holder).__mro__ for each in vars(cls).values()]:
+        if type(slot) is MemberDescriptorType:
+            with suppress(AttributeError, KeyError):  # it is empty, fixed, or has something else
+                slot.__set__(holder, by_id[id(slot.__get__(holder))])

@@ -35,6 +35,13 @@ def test_run_returns_the_awaited_result_of_any_kind_of_main(run, arguments):
     assert run(*arguments()) == 42
 
 
+def soon_from_a_daemon(function, *args):
+    """Any other thread would itself keep the program alive."""
+    timer = threading.Timer(0.02, function, args)
+    timer.daemon = True
+    timer.start()
+
+
 def later_in_a_task(log):
     async def work():
         await asyncio.sleep(0.002)
@@ -45,7 +52,7 @@ def later_in_a_task(log):
 
 def in_a_concurrent_future(log):
     future = concurrent.futures.Future()
-    threading.Timer(0.02, future.set_result, ["done"]).start()
+    soon_from_a_daemon(future.set_result, "done")
     Promise.resolve(future).then(log)
 
 
@@ -61,7 +68,7 @@ async def on_a_connection(log):
 
     ours, theirs = socket.socketpair()
     await asyncio.get_running_loop().create_connection(Listener, sock=ours)
-    threading.Timer(0.02, theirs.close).start()
+    soon_from_a_daemon(theirs.close)
 
 
 async def on_a_server(log):
@@ -298,7 +305,7 @@ def test_a_misspelt_setting_is_refused():
 def test_an_adopted_future_of_a_thread_keeps_the_program_alive(run, log):
     def main():
         job = concurrent.futures.Future()
-        threading.Timer(0.02, job.set_result, ["done"]).start()
+        soon_from_a_daemon(job.set_result, "done")
         Promise.resolve(asyncio.wrap_future(job)).then(log)
 
     run(main)

@@ -323,7 +323,7 @@ def test_output_that_comes_after_a_subprocess_has_exited_is_waited_for(run, log)
 
     async def main():
         loop = asyncio.get_running_loop()
-        await loop.subprocess_shell(Output, "(sleep 0.1; echo late) &", stdin=None)
+        return await loop.subprocess_shell(Output, "(sleep 0.1; echo late) &", stdin=None)
 
-    run(main)
+    run(main)[0].close()
     assert log == [b"late\n"]
