@@ -34,12 +34,12 @@ def replace_everywhere(old: list[Any], new: list[Any], is_exempt: Callable[[Any]
 def _holders_of(old: list[Any], by_id: dict[int, Any]) -> list[Any]:
     """Also the owners of the dicts and tuples among them. A tuple gets a copy in `by_id`."""
     holders: dict[int, Any] = {}
-    wanted = old
-    while wanted:
-        ours = {id(old), id(wanted), id(holders), *holders}
-        found = [each for each in gc.get_referrers(*wanted) if id(each) not in ours]
+    wanted = list(old)
+    while arguments := tuple(wanted):
+        wanted.clear()
+        ours = {id(old), id(arguments), id(holders), *holders}
+        found = [each for each in gc.get_referrers(*arguments) if id(each) not in ours]
         holders.update(zip(map(id, found), found, strict=True))
-        wanted = []
         while found:
             holder = found.pop()
             is_container = issubclass(type(holder), dict | tuple)
