@@ -11,7 +11,7 @@ from typing import Any
 
 import jsloop
 from jsloop.host import host_of
-from jsloop.kernel import Scheduler
+from jsloop.kernel import Scheduler, hide_our_frames
 from jsloop.program import Liveness, pending_timers
 
 TURNS_TO_REPORT = 3  # for a rejection in a test's last line
@@ -50,7 +50,8 @@ class LoopObserver:
             if not isinstance(failure, asyncio.CancelledError):
                 self._errors.append(failure)
             elif isinstance(self._errors[0], jsloop.UnsettledError):
-                self._errors[0].with_traceback(failure.__traceback__)  # which leads to the await
+                # The traceback of the cancellation leads to the await.
+                hide_our_frames(self._errors[0].with_traceback(failure.__traceback__))
         finally:
             self._others_tasks = None
         self._raise_errors()
