@@ -6,7 +6,6 @@ has to remain the user's own object. So the object's methods are wrapped where t
 
 from __future__ import annotations
 
-import asyncio
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -21,6 +20,7 @@ PROTOCOL_CALLBACKS = (
     "datagram_received", "error_received", "pause_writing", "resume_writing",
 )  # fmt: skip
 
+_READ_PIPES = ("ReadUnixTransport", "_UnixReadPipeTransport", "_ProactorReadPipeTransport")
 # What a server may be bound to, to be reached under this name.
 _LISTENING_ON: dict[str | None, tuple[str, ...]] = {
     "127.0.0.1": ("127.0.0.1", "0.0.0.0"),
@@ -187,11 +187,8 @@ def _open_pipes(process: Any) -> list[Any]:
 
 
 def _is_paused_pipe(transport: Any) -> bool:
-    """The standard loop stops reading a pipe whose data the program does not take."""
-    is_pipe = isinstance(transport, asyncio.ReadTransport) and not isinstance(
-        transport, asyncio.WriteTransport
-    )
-    return is_pipe and not transport.is_reading()
+    """A loop stops reading a pipe whose data the program does not take."""
+    return type(transport).__name__ in _READ_PIPES and not transport.is_reading()
 
 
 def _is_open(transport: Any) -> bool:

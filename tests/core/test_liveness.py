@@ -327,3 +327,18 @@ def test_output_that_comes_after_a_subprocess_has_exited_is_waited_for(run, log)
 
     run(main)[0].close()
     assert log == [b"late\n"]
+
+
+@unix_only
+def test_a_pipe_that_is_not_being_read_keeps_nothing_alive(run):
+    async def main():
+        loop = asyncio.get_running_loop()
+        transport, _ = await loop.connect_read_pipe(asyncio.Protocol, pipe)
+        await jsloop.sleep(1)
+        transport.pause_reading()
+        process.on("exit", transport.close)
+        return jsloop.active_resources()
+
+    reading, writing = os.pipe()
+    with open(reading, "rb") as pipe, open(writing, "wb"):
+        assert run(main) == []
