@@ -1,13 +1,12 @@
 """The kernel on an asyncio loop: the pump, our loops, and the functions that programs call."""
 
-from jsloop.host.adapter import AsyncioHost, host_of
+from jsloop.host.adapter import host_of
 from jsloop.host.async_calls import async_function
 from jsloop.host.current import current, peek, scheduler_if_any, scheduler_of
 from jsloop.host.interrupts import only_interrupts
 from jsloop.host.loop import Backend, loop_class, new_event_loop
 from jsloop.host.nesting import outside_any_loop
 from jsloop.host.promise import Later, Promise, Resolvers, deferred_promise, stoppable
-from jsloop.host.pump import Lifetime
 from jsloop.host.scheduling import (
     Immediate,
     cancel_animation_frame,
@@ -29,12 +28,10 @@ from jsloop.host.timeouts import has_timed_out_work
 from jsloop.host.waiter import Waiter
 
 __all__ = [
-    "AsyncioHost",
     "Backend",
     "Immediate",
     "KeptTask",
     "Later",
-    "Lifetime",
     "Promise",
     "Resolvers",
     "Waiter",

@@ -28,7 +28,6 @@ from jsloop.kernel.combinators import (
     AggregateError,
     All,
     AllSettled,
-    Combinator,
     First,
     Race,
     SettledResult,
@@ -67,7 +66,6 @@ from jsloop.kernel.promises import (
     FULFILLED,
     NEVER_THENABLE,
     PENDING,
-    REJECTED,
     BasePromise,
     Deferred,
     Detached,
@@ -82,7 +80,7 @@ from jsloop.kernel.promises import (
 from jsloop.kernel.reads import Read, Reads
 from jsloop.kernel.scheduler import Scheduler
 from jsloop.kernel.tasks import PRIORITIES, Inheritance, Priority
-from jsloop.kernel.timers import Timeout, Timers, clear_timeout
+from jsloop.kernel.timers import Timeout, clear_timeout
 
 __all__ = [
     "DELAYED_TASK",
@@ -96,7 +94,6 @@ __all__ = [
     "NEVER_THENABLE",
     "PENDING",
     "PRIORITIES",
-    "REJECTED",
     "SECOND",
     "STOPS",
     "AggregateError",
@@ -106,7 +103,6 @@ __all__ = [
     "Callback",
     "Checkpoint",
     "Clock",
-    "Combinator",
     "Deferred",
     "Delay",
     "Detached",
@@ -136,7 +132,6 @@ __all__ = [
     "SettledResult",
     "Then",
     "Timeout",
-    "Timers",
     "UnexpectedCancellation",
     "UnsettledError",
     "abandon_unawaited",

@@ -12,6 +12,8 @@ from support import python
 
 ROOT = Path(__file__).parents[2]
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def endurance(monkeypatch):
