@@ -52,7 +52,7 @@ def fetch(
         return Promise.reject(error)
     if signal is not None and signal.aborted:
         return Promise.reject(signal.reason)
-    transfer = Transfer(scheduler, f"{request.method} {request.address.label}", signal)
+    transfer = Transfer(scheduler, request, signal)
 
     async def exchange() -> Response:
         transfer.receive(await scheduler.service(Pool).send(request, ssl))

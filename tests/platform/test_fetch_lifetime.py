@@ -8,6 +8,7 @@ import weakref
 
 import psutil
 import pytest
+from aiohttp import web
 
 import jsloop
 from jsloop import AbortController, AbortError, AbortSignal, Promise, Response, fetch
@@ -265,3 +266,31 @@ def test_a_server_that_hangs_up_without_answering_rejects(run):
         with pytest.raises(ConnectionError, match="fetch failed"):
             run(fetch, f"http://127.0.0.1:{server.getsockname()[1]}", "POST")
         closer.join()
+
+
+@pytest.mark.parametrize("seed", [None, 0, 1])
+def test_a_server_on_the_same_loop_runs_on_virtual_time(run, site, seed):
+    async def slow(request):
+        await asyncio.to_thread(bool)
+        return web.Response(body=await jsloop.sleep(3_600_000, bytes(3_000_000)))
+
+    async def proxy(request):
+        return web.Response(body=await (await fetch(f"{request.url.origin()}/slow")).bytes())
+
+    async def away(request):
+        raise web.HTTPFound(f"{site.url}/echo")
+
+    async def main():
+        app = web.Application()
+        app.add_routes(web.get(f"/{each.__name__}", each) for each in (slow, proxy, away))
+        await (runner := web.AppRunner(app)).setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        async with asyncio.timeout(3700):
+            size = len(await (await fetch(f"{url}/proxy")).bytes())
+            is_ok = (await fetch(f"{url}/away")).ok
+        await runner.cleanup()
+        return size, is_ok, jsloop.performance.now() // 60_000
+
+    clock = jsloop.VirtualClock(patience=1e9, seed=seed)
+    assert run(main, clock=clock) == (3_000_000, True, 60)

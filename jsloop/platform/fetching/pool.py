@@ -10,8 +10,8 @@ from ssl import SSLContext
 
 import aiohttp
 
-from jsloop.host import at_shutdown
-from jsloop.kernel import Scheduler
+from jsloop.host import at_shutdown, host_of
+from jsloop.kernel import Hold, Scheduler
 from jsloop.platform.fetching.connection import Connector, descriptor_limit
 from jsloop.platform.fetching.outgoing import Outgoing
 
@@ -39,8 +39,8 @@ class Pool:
 
     async def send(self, request: Outgoing, ssl: SSLContext | None) -> aiohttp.ClientResponse:
         """The response to `request`, or to the request that its redirects have turned it into."""
+        reply = await self._send_once(request, ssl)
         while True:
-            reply = await self._send_once(request, ssl)
             location = reply.headers.get("Location") if reply.status in _REDIRECTS else None
             if location is None or request.redirect == "manual":
                 if not reply.closed:
@@ -52,6 +52,9 @@ class Pool:
             if request.redirects == MOST_REDIRECTS:
                 raise TypeError(f"more than {MOST_REDIRECTS} redirects")
             request.follow(reply.status, location)
+            is_real = is_real_work(self._scheduler, request)
+            with Hold(self._scheduler, "redirect", request.address.label, in_flight=is_real):
+                reply = await self._send_once(request, ssl)
 
     async def _send_once(self, request: Outgoing, ssl: SSLContext | None) -> aiohttp.ClientResponse:
         # aiohttp would give a content type to any body, where the web gives one only to a form.
@@ -98,6 +101,12 @@ class Pool:
             self._scheduler.drop_everything()
             loop.run_until_complete(self._close())
         self._close_loop()
+
+
+def is_real_work(scheduler: Scheduler, request: Outgoing) -> bool:
+    """A server on this same loop runs on its virtual time, which must not wait for it."""
+    url = request.address.url
+    return not (scheduler.is_virtual and host_of(scheduler).connections.serves(url.host, url.port))
 
 
 def _most_unanswered() -> int:

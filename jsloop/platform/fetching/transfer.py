@@ -17,6 +17,8 @@ from jsloop.host import KeptTask, Promise, deferred_promise, start_task
 from jsloop.kernel import Deferred, Hold, Scheduler, in_background
 from jsloop.platform.abort import AbortSignal
 from jsloop.platform.fetching.codings import Decoder, decode, decoders_for
+from jsloop.platform.fetching.outgoing import Outgoing
+from jsloop.platform.fetching.pool import is_real_work
 
 T = TypeVar("T")
 
@@ -30,11 +32,12 @@ class FetchError(ConnectionError, TypeError):
 
 
 class Transfer:
-    def __init__(self, scheduler: Scheduler, label: str, signal: AbortSignal | None) -> None:
+    def __init__(self, scheduler: Scheduler, request: Outgoing, signal: AbortSignal | None) -> None:
         self.scheduler = scheduler
         self.signal = signal
         self.reply: aiohttp.ClientResponse | None = None
-        self._label = label
+        self._request = request
+        self._label = f"{request.method} {request.address.label}"
         self._decoders: list[Decoder] = []
         self._decoded: Iterator[bytes] = iter(())
         self._steps: dict[asyncio.Task[Any], Deferred] = {}
@@ -50,7 +53,12 @@ class Transfer:
         outcome.stop_with(self.cancel)
         context = copy_context()
         context.run(in_background.set, True)
-        hold = Hold(self.scheduler, "fetch", self._label, in_flight=True)
+        hold = Hold(
+            self.scheduler,
+            "fetch",
+            self._label,
+            in_flight=is_real_work(self.scheduler, self._request),
+        )
         start_task(self.scheduler.loop, self._run(work, outcome, hold), context)
         return promise
 
@@ -98,9 +106,8 @@ class Transfer:
         with hold, KeptTask(self.scheduler) as kept:
             self._steps[kept.task] = outcome
             try:
-                clock = self.scheduler.clock
                 # How many steps a body takes is up to the network, so only the head has a turn.
-                outcome.resolve(await (work() if self.reply else clock.await_in_turn(work(), hold)))
+                outcome.resolve(await (work() if self.reply else self._in_turn(work(), hold)))
             except Exception as error:
                 self.close()
                 failure = FetchError(f"fetch failed: {self._label}: {_explain(error)}")
@@ -114,6 +121,13 @@ class Transfer:
             finally:
                 self._steps.pop(kept.task, None)
 
+    async def _in_turn(self, work: Awaitable[T], hold: Hold) -> T:
+        clock = self.scheduler.clock
+        if not clock.is_virtual or hold in self.scheduler.in_flight:
+            return await clock.await_in_turn(work, hold)
+        # This loop's own server may need later results to answer, so it holds no place meanwhile.
+        return await clock.await_in_turn(_ready(await work), hold)
+
     def _on_abort(self, reason: Any) -> None:
         self.scheduler.call_from_any_thread(self._abort, reason)
 
@@ -125,6 +139,10 @@ class Transfer:
     def _leave_signal(self) -> None:
         if self.signal is not None:
             self.signal.unsubscribe(self._on_abort)
+
+
+async def _ready(value: T) -> T:
+    return value
 
 
 def _explain(error: Exception) -> str:
