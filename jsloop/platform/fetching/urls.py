@@ -16,7 +16,7 @@ from jsloop.platform.fetching.headers import TOKEN
 
 # Both follow the URL standard. upa-url is much quicker, but importing it turns the GIL back on.
 if sysconfig.get_config_var("Py_GIL_DISABLED"):
-    from pywhatwgurl import URL as WebURL  # type: ignore[import-not-found]  # noqa: N811
+    from pywhatwgurl import URL as WebURL  # noqa: N811
 else:
     from upa_url import URL as WebURL  # noqa: N811
 
