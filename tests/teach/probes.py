@@ -16,6 +16,7 @@ import jsloop
 from jsloop.host import current
 from jsloop.kernel import origins, outcome_of
 from jsloop.teach.trace import trace_script
+from jsloop.teach.trace.explain import replay
 from jsloop.teach.trace.record.promises import Promises
 
 DRIVER = """
@@ -102,6 +103,7 @@ def _record(source, mode, path, clock):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("builtins.probe", probe, raising=False)
         patch.setattr(Promises, "add", keep_promise)
+        patch.setattr(replay, "find_races", lambda *_: {})  # slow, and tested on its own
         patch.setitem(origins._owners, __file__, "library")  # so the probe is on no stack
         return trace_script(path, mode=mode, clock=clock, echo=False), probe.sightings
 

@@ -5,8 +5,11 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
+
+import jsloop
 
 from support import cli, write_script
 
@@ -103,6 +106,19 @@ def test_ctrl_c_ends_the_script_and_shows_the_recording(tmp_path):
         process.send_signal(signal.SIGINT)
         assert "Stopped by Ctrl-C" in process.stdout.read()
     assert process.returncode == 130
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+def test_ctrl_c_while_the_loop_sleeps_finds_no_callback_running():
+    def main():
+        jsloop.set_timeout(print, 60_000)
+        jsloop.set_timeout(lambda: interrupter.start())
+
+    interrupter = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
+    last = jsloop.trace(main).steps[-1]
+    assert last.sentence.startswith("Stopped by Ctrl-C")
+    assert (last.callback, last.stack) == ("", ())
 
 
 def test_a_file_as_an_editor_saves_it_gives_the_same_timeline(tmp_path):

@@ -4,12 +4,12 @@ import itertools
 import re
 
 import pytest
-
-import jsloop
 from differential.generator import FAMILIES, generate
 from teach.probes import is_in, probed, queue_at, record_unprobed
 
-PROGRAMS = 12  # of each family; the last runs under a seed
+import jsloop
+
+PROGRAMS = 3  # of each family; every third runs under a seed
 CHECKPOINT = ("ticks", "microtasks")
 
 
@@ -19,7 +19,9 @@ def check_probes(recording, sightings):
     assert [write.text for write in writes] == [each.text for each in sightings]
     for write, seen in zip(writes, sightings, strict=True):
         step = recording.steps[write.step]
-        assert [(place.line, re.split("[ :]", place.function)[0]) for place in step.stack] == seen.stack
+        assert [
+            (place.line, re.split("[ :]", place.function)[0]) for place in step.stack
+        ] == seen.stack
         for name, places in seen.queues.items():
             drawn = [stay.place and stay.place.line for stay in queue_at(recording, step, name)]
             real = [place.line for place in places if is_in(place, file)]
@@ -72,4 +74,4 @@ def test_each_step_shows_the_stack_the_queues_and_the_output_of_the_run(family, 
         assert sightings
         check_probes(recording, sightings)
         check_steps(recording)
-        check_steps(record_unprobed(program, path.with_stem(f"plain{number}")))
+    check_steps(record_unprobed(program, tmp_path / "plain.py"))

@@ -1,14 +1,11 @@
 """The viewer in real Chromium, on its own and in a real Jupyter kernel's output."""
 
-import os
-import shutil
+import html
 
 import pytest
+from teach.pages import expect, position, record, texts
 
-import jsloop
-from jsloop.teach.trace import trace_script
-
-from support import write_script
+pytestmark = pytest.mark.slow
 
 SCRIPT = """\
     from jsloop import Promise, set_immediate, set_timeout
@@ -27,48 +24,8 @@ SCRIPT = """\
 
 
 @pytest.fixture(scope="module")
-def open_page(tmp_path_factory):
-    """Opens HTML in Chromium. No page may fetch anything or raise an error."""
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs Chromium")
-    from playwright.sync_api import sync_playwright
-
-    problems = []
-
-    def open_page(html, address="", **options):
-        path = tmp_path_factory.mktemp("viewer") / "page.html"
-        path.write_text(html, "utf-8")
-        page = browser.new_page(**{"viewport": {"width": 1280, "height": 720}, **options})
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("request", lambda sent: sent.url.startswith("file:") or problems.append(sent.url))
-        page.goto(path.as_uri() + address)
-        return page
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield open_page
-        browser.close()
-    assert problems == []
-
-
-def record(folder, source, name="script.py"):
-    script = write_script(folder, source, name)
-    return trace_script(script, clock=jsloop.VirtualClock(), echo=False)
-
-
-@pytest.fixture(scope="module")
 def recording(tmp_path_factory):
     return record(tmp_path_factory.mktemp("script"), SCRIPT)
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
-
-
-def position(page):
-    return int(page.input_value("#scrubber")) - 1
 
 
 def test_one_step_shows_the_whole_state(open_page, recording):
@@ -139,15 +96,29 @@ def test_the_theme_follows_the_system_until_it_is_switched(open_page, recording)
     assert background(light) == dark_background
 
 
-@pytest.mark.parametrize("size", [(360, 640), (1024, 768), (1920, 1080)])
+@pytest.mark.parametrize("size", [(360, 640), (640, 360), (1024, 768)])
 def test_the_sentence_the_line_and_the_buttons_fit_the_screen(open_page, recording, size):
     width, height = size
-    page = open_page(recording.html(), "#step=5", viewport={"width": width, "height": height})
+    page = open_page(recording.html(), "#step=5", size)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     for selector in ("#sentence", "#source .current", "#play", "#speed", "#theme"):
         box = page.locator(selector).bounding_box()
         assert 0 <= box["x"] < box["x"] + box["width"] <= width
         assert 0 <= box["y"] < box["y"] + box["height"] <= height
+
+
+def test_a_page_opens_at_a_given_step_on_its_own_and_in_a_frame(open_page, recording):
+    page = open_page(recording.html(step=7))
+    assert position(page) == 6
+    page.goto(page.url.partition("#")[0] + "#step=9")
+    expect(page.locator("#step")).to_have_value("9")
+
+    address = page.url.partition("#")[0]
+    frames = f'''<iframe src="{address}#step=4"></iframe>
+        <iframe sandbox="allow-scripts" srcdoc="{html.escape(recording.html(step=5))}"></iframe>'''
+    outer = open_page(f'<div style="height: 200vh"></div>{frames}')
+    assert [position(frame) for frame in outer.main_frame.child_frames] == [3, 4]
+    assert outer.evaluate("scrollY") == 0
 
 
 def test_source_output_and_names_stay_text(open_page, tmp_path):

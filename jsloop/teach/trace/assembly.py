@@ -38,7 +38,7 @@ def assemble(recorder: Recorder, title: str, result: Any, error: BaseException |
     is_cut_short = (error or ending != "finished") and not (
         scene.is_excerpt and recorder.limit_reached
     )
-    never_ran = [entry.stay for entry in endings.left_over(scene)] if is_cut_short else []
+    never_ran = endings.never_ran(scene) if is_cut_short else []
     sources = _sources(replay, recorder)
     return Recording(
         title, scene.mode, scene.is_virtual, sources, replay.steps, replay.stays,
@@ -49,9 +49,9 @@ def assemble(recorder: Recorder, title: str, result: Any, error: BaseException |
 
 def _add_last_step(replay: Replay, recorder: Recorder, error: BaseException | None) -> None:
     scene, at = replay.scene, None
-    if endings.is_rejection(error):  # which is found only once the microtasks have ended
+    if not isinstance(error, UnsettledError | None):
         replay.stay_on()
-    elif recorder.limit_reached == "block" or not isinstance(error, UnsettledError | None):
+    if recorder.limit_reached == "block" or _ended_last_callback(error, replay, recorder):
         replay.forget_last_end()
     stack = replay.steps[-1].stack if replay.steps and scene.running else ()
     explain = endings.blocked if replay.is_stuck_in_one_callback() else endings.starved
@@ -75,8 +75,18 @@ def _add_last_step(replay: Replay, recorder: Recorder, error: BaseException | No
     replay.add("exit", sentence, stack, at)
 
 
+def _ended_last_callback(error: BaseException | None, replay: Replay, recorder: Recorder) -> bool:
+    """Whether the error came in the middle of that callback, and not after it."""
+    if isinstance(error, KeyboardInterrupt):
+        running = {place.function for step in replay.steps[-2:] for place in step.stack}
+        return any(place.function in running for place in _origin(error, recorder))
+    return not (isinstance(error, UnsettledError | None) or endings.is_rejection(error))
+
+
 def _origin(error: BaseException, recorder: Recorder) -> Stack:
     """Where an error was raised. One that never was comes from where it became a rejection."""
+    if isinstance(error, BaseExceptionGroup) and (first := _origin(error.exceptions[0], recorder)):
+        return first
     sources = recorder.sources
     raised = tuple(
         Place(frame.f_code.co_filename, line, sources.name(frame.f_code))
@@ -101,5 +111,5 @@ def _error_text(error: BaseException | None, sources: dict[str, str]) -> str:
         return ""
     text = "".join(traceback.format_exception(hide_our_frames(error)))
     for file, name in short_names(sources).items():
-        text = text.replace(f'File "{file}"', f'File "{name}"')
+        text = text.replace(file, name)
     return text.rstrip()

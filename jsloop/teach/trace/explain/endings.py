@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 
 from jsloop.kernel import RejectionError
 from jsloop.program import exit_code_of
 from jsloop.teach.trace.explain.scene import RUNNABLE_TASKS, Entry, Scene
 from jsloop.teach.trace.record.journal import CHECKPOINT
 from jsloop.teach.trace.record.naming import summary
+from jsloop.teach.trace.steps import Stay
 from jsloop.teach.trace.wording import code, counted, listed
 
 MOST_NAMED = 8  # in a sentence; each form of a recording lists the rest
@@ -16,7 +18,7 @@ MOST_NAMED = 8  # in a sentence; each form of a recording lists the rest
 
 def finished(scene: Scene) -> str:
     if scene.is_excerpt:
-        waiting = left_over(scene)
+        waiting = _left_over(scene)
         return (
             f"The recording ends{f' before {_named(scene, waiting)} can run' if waiting else ''}."
         )
@@ -38,7 +40,7 @@ def cut_short(scene: Scene, error: BaseException) -> str:
         cause = f"Nothing handles a promise's rejection with {code(summary(reason))}, and that"
     else:
         cause = f"The uncaught {code(summary(error))}"
-    dropped = _named(scene, left_over(scene))
+    dropped = _named(scene, _left_over(scene))
     if scene.is_excerpt:
         return f"{cause} ends the recording{f' before {dropped} can run' if dropped else ''}."
     return f"{cause} ends the program{f', so {dropped} never ran' if dropped else ''}."
@@ -48,8 +50,15 @@ def is_rejection(error: BaseException | None) -> bool:
     return any("Unhandled promise rejection" in note for note in getattr(error, "__notes__", ()))
 
 
-def left_over(scene: Scene) -> list[Entry]:
+def never_ran(scene: Scene) -> list[Stay]:
     """Every callback that is still queued or waiting."""
+    return [
+        replace(each.stay, callback=_part_left(scene, each) + each.stay.callback)
+        for each in _left_over(scene)
+    ]
+
+
+def _left_over(scene: Scene) -> list[Entry]:
     waiting = scene.waiting_in("promise", "outside")
     return [*_pending(scene), *(each for each in waiting if each.work.api != "promise")]
 
@@ -81,17 +90,20 @@ def _pending(scene: Scene) -> list[Entry]:
     return list(scene.waiting_in(*CHECKPOINT, *RUNNABLE_TASKS, "timers", "frame", "idle"))
 
 
+def _part_left(scene: Scene, entry: Entry) -> str:
+    if entry.work in scene.has_run:
+        return "the next run of "
+    return "the rest of " if entry.work.is_pause else ""
+
+
 def _starving(scene: Scene, entries: list[Entry]) -> str:
     return f", which starves {_named(scene, entries)}" if entries else ""
 
 
 def _named(scene: Scene, entries: list[Entry]) -> str:
     def name(entry: Entry) -> str:
-        if entry.work in scene.has_run:
-            return f"the next run of {entry.work}"
-        if entry.work.is_pause:
-            return f"the rest of {entry.work}"
-        return str(entry if len(entries) <= 2 else entry.work)
+        part = _part_left(scene, entry)
+        return f"{part}{entry.work if part or len(entries) > 2 else entry}"
 
     names = Counter(map(name, entries))
     if len(names) > MOST_NAMED:

@@ -149,16 +149,20 @@ def raised(stack: Stack, error: str) -> str:
     return f"{code(error)} is raised out of {code(stack[-1].function)}."
 
 
-def printed(scene: Scene, stack: Stack, text: str, is_line_open: bool) -> str:
+def printer(scene: Scene, stack: Stack, stream: str) -> str:
     work = scene.running
     if len(stack) > 1:
-        who = code(stack[-1].function)
-    elif work is None:
-        who = "Something outside the callbacks"
-    elif work.name.startswith(("lambda", "print")):
-        who = f"The {noun_for(work, scene.running_from)}"
-    else:
-        who = work.subject
+        return code(stack[-1].function)
+    if work is None:
+        return "Something outside the callbacks"
+    if stream == "stderr" and not stack:  # such as the report of an error that it raised
+        return "The loop or a library"
+    if work.name.startswith(("lambda", "print")):
+        return f"The {noun_for(work, scene.running_from)}"
+    return work.subject
+
+
+def printed(who: str, text: str, is_line_open: bool) -> str:
     lines = [as_seen(line).strip() for line in text.strip().split("\n")]
     if not lines[0]:
         if not text.endswith("\n"):

@@ -60,6 +60,7 @@ class Replay:
         step.stack, step.place = stack, stack[-1] if stack else at
         if (work := scene.running) is not None:
             step.queue, step.callback, step.job = scene.running_from, work.label, self._job
+            step.place = step.place or work.place
             step.task = work.name if work.task else ""
             is_library = work.is_function and not work.is_plumbing and work not in self._calling
             step.in_library = is_library and kind in ("start", "print") and not stack
@@ -141,7 +142,7 @@ class Replay:
             self.stay_on()
         sentence = why.started(scene, work, entry)
         scene.running, scene.running_from, self._last_work = work, queue, work
-        self._last_start = self.add("start", sentence, (), work.place)
+        self._last_start = self.add("start", sentence, event.stack, work.place)
         self._last_start.race = self._races.get(id(event), "")
         noun = noun_for(work, queue)
         scene.ran[noun] += 1
@@ -200,7 +201,8 @@ class Replay:
         self._advance(event)
         stream, text = event.detail
         at = event.work.place if event.work else None
-        sentence = narration.printed(self.scene, event.stack, text, stream in self._open_lines)
+        who = narration.printer(self.scene, event.stack, stream)
+        sentence = narration.printed(who, text, stream in self._open_lines)
         step = self.add("print", sentence, event.stack, at)
         self.writes.append(Write(text, stream, step.index))
         cause = self._last_start if event.work and self._last_start else step

@@ -83,6 +83,8 @@ def noun_for(work: Work, queue: str) -> str:
         return "script"
     if work.api == "set_immediate":
         return "immediate"
+    if work.api == "process failure":
+        return work.name
     if work.api.endswith("listener") or work.api.startswith("process "):
         return "listener"
     if work.api in ("post_task", "yield_", "unhandled_rejection"):

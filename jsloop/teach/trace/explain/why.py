@@ -17,6 +17,7 @@ _UNQUEUED = {
     "process unhandled_rejection": (
         "The microtasks are done and a rejected promise still has no handler, so {name} is told."
     ),
+    "process failure": "Nothing caught that error, so it is reported.",
     "process rejection_handled": "A rejection has been handled late, so {name} is told.",
     "process uncaught_exception": "Nothing caught the error, so {name} is told at once.",
     "process before_exit": "Nothing is left to run, so {name} gets a chance to schedule more.",

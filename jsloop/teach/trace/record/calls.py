@@ -127,7 +127,7 @@ class CallTracer:
             self._observer.on_entry(frame)
             if is_worth_a_step(code):
                 self._hold("call" if frame.f_trace is None else "resume", frame)
-            elif code.co_name == "<module>" and len(self._sources.frames(frame)) == 1:
+            elif code.co_name == "<module>" and frame.f_globals.get("__name__") == "__main__":
                 self._hold("resume", frame)  # the script itself, and not what it imports
         return self._local
 

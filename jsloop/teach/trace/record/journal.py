@@ -51,7 +51,9 @@ class Work:
         if not self.arguments:
             return self.name
         is_lambda = self.name.startswith("lambda ")
-        return f"{self.name} with {self.arguments}" if is_lambda else f"{self.name}({self.arguments})"
+        return (
+            f"{self.name} with {self.arguments}" if is_lambda else f"{self.name}({self.arguments})"
+        )
 
     @property
     def subject(self) -> str:

@@ -102,6 +102,12 @@ def pausing_stack(job: Job, sources: Sources) -> Stack:
     return sources.places(paused_frames(job.task, sources))
 
 
+def resuming_stack(job: Job, sources: Sources) -> Stack:
+    """If a task is going on, the frames that it paused in. An error thrown in may enter none."""
+    frames = paused_frames(job.task, sources) if stepped_task(job.callback) is not None else []
+    return sources.places([frame for frame in frames if frame.f_trace is not None])
+
+
 def api_name(frame: FrameType) -> str:
     """The name of the library function that is running in this frame."""
     name = frame.f_code.co_qualname.rpartition("<locals>.")[2].removesuffix(".__init__")

@@ -188,7 +188,7 @@ class Recorder(Hooks):
             work = self._works.get(job) or self._note_unqueued(job)
             self._queued.pop(work, None)
             if work is not self._running:
-                self._start(work)
+                self._start(work, naming.resuming_stack(job, self.sources))
             if isinstance(job, Timeout) and job.repeats:  # a browser sets it again before it runs
                 self._note_if_set_again(job)
 
@@ -269,6 +269,9 @@ class Recorder(Hooks):
         if isinstance(job, Reaction):
             work.place = next(reversed(self._stack()), self._running and self._running.place)
             self.promises.note_link(job, self._call_under_way())
+        elif job.api == "unhandled_rejection":
+            reason = outcome_of(job.args[0][0])[1]
+            work.place = next(reversed(self.promises.origin_of(reason)), None)
         return work
 
     def _note_unqueued(self, job: Job) -> Work:
@@ -278,6 +281,8 @@ class Recorder(Hooks):
         is_dispatch = name == "dispatch_event"
         if job.api == "protocol" or job.api in ASYNCIO_APIS:
             work = Work("outside", name, is_plumbing=True)
+        elif job.api == "main":  # it has failed
+            work = Work("process failure", "error report", is_plumbing=True)
         elif (
             job.api.endswith(" listener")
             and work
@@ -338,11 +343,11 @@ class Recorder(Hooks):
 
     # Keeping the journal.
 
-    def _start(self, work: Work) -> None:
+    def _start(self, work: Work, stack: Stack = ()) -> None:
         self._end()
         self._catch_up()
         self._running, self._newest = work, None
-        self._log("start", work)
+        self._log("start", work, stack)
 
     def _end(self) -> None:
         if self._running is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import json
+from collections import Counter
 from collections.abc import Hashable
 from importlib import resources
 from string import Template
@@ -30,7 +31,9 @@ def viewer_page(recording: Recording, title: str, step: int) -> str:
         return "\n".join((folder / name).read_text("utf-8") for name in names)
 
     # With no "<" in it, nothing in the data can end its element or open another.
-    data = json.dumps(_data(recording) | {"firstStep": step}, separators=(",", ":")).replace("<", "\\u003c")
+    data = json.dumps(_data(recording) | {"firstStep": step}, separators=(",", ":")).replace(
+        "<", "\\u003c"
+    )
     return Template(read("page.html")).substitute(
         title=html.escape(printable(title)), styles=read(*STYLES), data=data, script=read(*SCRIPTS)
     )
@@ -74,7 +77,7 @@ def _data(recording: Recording) -> dict[str, object]:
         ]
         for p in recording.promises
     ]  # fmt: skip
-    never_ran = [[text[stay.callback], places[stay.place]] for stay in recording.never_ran]
+    never_ran = Counter((text[s.callback], places[s.place]) for s in recording.never_ran)
     stacks = [[places[place] for place in each] for each in stack]
     return {
         "mode": recording.mode,
@@ -91,7 +94,7 @@ def _data(recording: Recording) -> dict[str, object]:
         "marks": [[each.name, each.start, each.end, each.step] for each in recording.marks],
         "ending": recording.ending,
         "error": recording.error_text,
-        "neverRan": never_ran,
+        "neverRan": [[*key, count] for key, count in never_ran.items()],
         "stacks": stacks,
         "places": [located(place) for place in places],
         "texts": list(text),

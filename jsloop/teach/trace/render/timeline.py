@@ -93,9 +93,12 @@ def _rows(recording: Recording) -> Iterator[Row]:
             yield Row(_heading(step, "exit"), step.sentence, "bold ", is_prose=True)
             if recording.error_text and step.place:
                 yield Row(where(step.place), "The error comes from here.", "red")
-            for stay in recording.never_ran:
-                at = f", from {recording.where(stay.place)}" if stay.place else ""
-                yield Row("never ran", printable(stay.callback + at), "dim")
+            for stay in _without_repeats(recording.never_ran, lambda stay: stay.place):
+                if isinstance(stay, int):
+                    yield Row("...", f"{stay:,} more like these", "dim")
+                else:
+                    at = f", from {recording.where(stay.place)}" if stay.place else ""
+                    yield Row("never ran", printable(stay.callback + at), "dim")
         elif step.kind == "print":
             for line in output[step.index].removesuffix("\n").split("\n"):
                 yield Row(where(step.place), f"> {printable(as_seen(line))}", "green")

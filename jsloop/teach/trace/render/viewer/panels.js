@@ -85,8 +85,9 @@ function buildEnding() {
   byId("error").textContent = error;
   byId("error-part").hidden = !error;
   byId("never-ran-part").hidden = !neverRan.length;
-  byId("never-ran-count").textContent = formatCount(neverRan.length);
-  fillList(byId("never-ran"), neverRan, ({ callback, place }) => chip(callback, { tone: "" }, placeLink(place)));
+  byId("never-ran-count").textContent = formatCount(neverRan.reduce((sum, { count }) => sum + count, 0));
+  const draw = ({ callback, place, count }) => chip(callback, { tone: "" }, count > 1 && `${formatCount(count)} times`, placeLink(place));
+  fillList(byId("never-ran"), neverRan, draw);
   byId("to-ending").hidden = !hasFailed;
   byId("to-ending").textContent = recording.ending === "failed" ? "To the error" : "To the stop";
 }

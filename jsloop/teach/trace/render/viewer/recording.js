@@ -20,7 +20,7 @@ const recording = (() => {
     })),
     writes: data.writes.map(([text, stream, step]) => ({ text, stream, step })),
     marks: data.marks.map(([name, start, end, step]) => ({ name, start, end, step })),
-    neverRan: data.neverRan.map(([callback, place]) => ({ callback: text[callback], place: places[place] })),
+    neverRan: data.neverRan.map(([callback, place, count]) => ({ callback: text[callback], place: places[place], count })),
   };
 })();
 
