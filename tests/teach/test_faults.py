@@ -124,7 +124,8 @@ def test_every_form_has_the_line_of_a_rejection_and_all_that_never_ran(tmp_path)
 
 
 def test_a_browsers_report_of_a_rejection_points_to_its_line(tmp_path):
-    recording = record(tmp_path, "import jsloop\n\njsloop.Promise.reject(1)\n", mode="browser")
+    source = "from jsloop import *\nprocess.on('unhandled_rejection', print)\nPromise.reject(1)"
+    recording = record(tmp_path, source, mode="browser")
     report = next(step for step in recording.steps if "reports a rejection" in step.sentence)
     assert report.place.line == 3
 

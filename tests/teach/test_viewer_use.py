@@ -1,5 +1,7 @@
 """The viewer is true, leads to the fault, and can be read by anyone on any screen."""
 
+import json
+
 import pytest
 from teach import pages
 from teach.pages import expect, position, record, texts
@@ -108,6 +110,28 @@ def test_one_rejected_promise_is_in_sight_among_hundreds(open_page, tmp_path):
     assert texts(page, "#rejected") == ["1 rejected"]
     row.click()
     assert recording.steps[position(page) - 1].kind == "raise"
+
+
+def test_marks_and_measures_show_in_the_viewer_and_in_perfetto(open_page, tmp_path):
+    source = """\
+        from jsloop import performance, sleep
+        await sleep(5)
+        performance.mark("<b>asked")
+        await sleep(20)
+        performance.measure("answer", "<b>asked")
+    """
+    recording = record(tmp_path, source)
+    page = open_page(recording.html(step=len(recording.steps)))
+    assert texts(page, "#marks li") == ["<b>askedat 5 ms", "answer20 ms from 5 ms"]
+    page.click("#marks li >> nth=0")
+    assert texts(page, "#marks code") == ["<b>asked"]
+    assert texts(page, "#source .current") == ['performance.mark("<b>asked")']
+
+    events = json.loads(recording.perfetto())["traceEvents"]
+    timings = [each for each in events if each.get("cat") == "user timing"]
+    assert [(each["name"], each["ph"], round(each["ts"] / 1000)) for each in timings] == [
+        ("<b>asked", "i", 5), ("answer", "b", 5), ("answer", "e", 25),
+    ]  # fmt: skip
 
 
 def test_search_and_a_number_lead_to_any_step(open_page, orders):

@@ -70,7 +70,7 @@ def _add_last_step(replay: Replay, recorder: Recorder, error: BaseException | No
             at = stuck.work.place
     else:
         sentence = endings.cut_short(scene, error)
-        stack, at = _origin(error, recorder), scene.running and scene.running.place
+        stack, at = _origin(error, recorder), scene.running.place if scene.running else None
     scene.phase = "exit"
     replay.add("exit", sentence, stack, at)
 

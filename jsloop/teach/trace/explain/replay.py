@@ -78,7 +78,8 @@ class Replay:
     def stay_on(self) -> None:
         """More has come of the last callback, as when a posted task settles its promise."""
         if self._moving_on is not None:
-            step, step.sentence = self._moving_on
+            step, sentence = self._moving_on
+            step.sentence = sentence
 
     def is_stuck_in_one_callback(self) -> bool:
         if self.scene.running is None or self._last_start is None:

@@ -41,7 +41,7 @@ def take_handler(work: Work, spot: Spot) -> None:
     if spot.handler is None:
         return
     if spot.handler.name is not None:
-        work.name, work.arguments = spot.handler
+        work.name, work.arguments = spot.handler.name, spot.handler.arguments
         return
     outcome = "value" if spot.outcome == "fulfilled" else "rejection"
     work.note = f"{code(work.name)} is not called for a {outcome}, so the {outcome} passes on"

@@ -268,7 +268,8 @@ class Recorder(Hooks):
     def _note_own(self, job: Job) -> Work:
         work = self._works[job] = promises.describe_own(job)
         if isinstance(job, Reaction):
-            work.place = next(reversed(self._stack()), self._running and self._running.place)
+            cause = self._running.place if self._running else None
+            work.place = next(reversed(self._stack()), cause)
             self.promises.note_link(job, self._call_under_way())
         elif job.api == "unhandled_rejection":
             reason = outcome_of(job.args[0][0])[1]

@@ -36,7 +36,8 @@ class Stopwatch:
             elapsed = real - self._resumed
             if elapsed > MOMENT and self._was_only_preempted():
                 self._resumed, elapsed = real, 0
-            time = self._base + max(elapsed - self._overhead * self.crossings, elapsed // OWN_SHARE)
+            written_off = int(self._overhead * self.crossings)
+            time = self._base + max(elapsed - written_off, elapsed // OWN_SHARE)
             if self.lag_limit is not None:
                 time = max(time, real - self.lag_limit)
             if time > self._latest:

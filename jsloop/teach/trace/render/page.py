@@ -11,6 +11,7 @@ from string import Template
 from typing import TYPE_CHECKING, Any
 
 from jsloop.kernel import Place
+from jsloop.teach.trace.record.sources import DEEPEST_STACK
 from jsloop.teach.trace.render.highlight import highlighted_lines
 from jsloop.teach.trace.wording import TERMINAL_CONTROLS, printable
 
@@ -96,6 +97,7 @@ def _data(recording: Recording) -> dict[str, object]:
         "error": recording.error_text,
         "neverRan": [[*key, count] for key, count in never_ran.items()],
         "stacks": stacks,
+        "deepestStack": DEEPEST_STACK,
         "places": [located(place) for place in places],
         "texts": list(text),
     }

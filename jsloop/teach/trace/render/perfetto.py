@@ -40,8 +40,8 @@ def _events(recording: Recording) -> Iterator[dict[str, Any]]:
                 timing["ts"] = times[each.step]
             yield {**timing, "ph": "i", "s": "t"}
         else:
-            yield {**timing, "ph": "b", "id": number}
-            yield {**timing, "ph": "e", "id": number, "ts": round(each.end * 1000, 3)}
+            for edge, time in zip("be", sorted((each.start, each.end)), strict=True):
+                yield {**timing, "ph": edge, "id": number, "ts": round(time * 1000, 3)}
     last = len(times) - 1
     for number, stay in enumerate(recording.stays):
         span = {"cat": "queues", "name": stay.queue, "id": number}

@@ -1,11 +1,11 @@
 // Making elements. Strings become text nodes, so nothing from a program is ever read as markup.
 
-const FIRST_ROWS = 100;
+const FIRST_ROWS = 60;
 const MORE_ROWS = 5000;
 
 const byId = (id) => document.getElementById(id);
-const formatCount = (count) => count.toLocaleString("en");
-const formatTime = (ms) => `${ms.toLocaleString("en", { maximumFractionDigits: ms < 100 ? 1 : 0 })} ms`;
+const formatCount = new Intl.NumberFormat("en").format;
+const formatTime = (ms) => `${formatCount(ms < 100 ? Math.round(10 * ms) / 10 : Math.round(ms))} ms`;
 const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
 
 function element(tag, { dataset, ...properties } = {}, ...children) {

@@ -1,4 +1,4 @@
-// The whole run as a strip of its callbacks' colours, with a tick at each error and each mark.
+// The whole run as a strip of its callbacks' colours, with a tick above each error and each mark.
 
 function drawOverview() {
   const canvas = byId("overview");
@@ -19,9 +19,9 @@ function drawOverview() {
     previous = step;
   }
   const tick = (step, colour) => {
-    const thickness = 2 * devicePixelRatio;
+    const thickness = 4 * devicePixelRatio;
     Object.assign(pen, { fillStyle: colour, globalAlpha: 1 });
-    pen.fillRect((step / last) * (width - thickness), 0, thickness, height);
+    pen.fillRect((step / last) * (width - thickness), 0, thickness, height / 4 - 1);
   };
   for (const { step } of recording.marks) tick(step, getComputedStyle(canvas).color);
   for (const { state, settled } of recording.promises) if (state === "rejected") tick(settled, colours.get("error"));

@@ -40,6 +40,7 @@ function showStack(step) {
   if (step.callback && frames.length) frames[0].dataset.job = step.job;
   const isOrigin = step.kind === "exit" && recording.error && frames.length;
   byId("stack-title").textContent = isOrigin ? "Stack of the error" : "Call stack";
+  if (frames.length === recording.deepestStack) frames.unshift(element("li", { className: "more" }, "Outer frames are not recorded"));
   byId("stack").replaceChildren(...frames);
   byId("stack").scrollTop = -byId("stack").scrollHeight;
 }
