@@ -5,11 +5,19 @@ from engines import require
 
 
 @pytest.fixture(scope="module")
-def open_page(tmp_path_factory):
-    """Opens HTML in Chromium. No page may fetch anything or raise an error."""
+def browser():
     chromium = require(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
     from playwright.sync_api import sync_playwright
 
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def open_page(browser, tmp_path_factory):
+    """Opens HTML in Chromium. No page may fetch anything or raise an error."""
     problems = []
 
     def open_page(html, address="", size=(1280, 720), **options):
@@ -22,8 +30,7 @@ def open_page(tmp_path_factory):
         page.goto(path.as_uri() + address)
         return page
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield open_page
-        browser.close()
+    yield open_page
+    for context in browser.contexts:
+        context.close()
     assert problems == []

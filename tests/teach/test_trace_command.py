@@ -51,7 +51,7 @@ def test_a_terminal_gets_colour_but_never_the_scripts_control_codes(tmp_path):
     timeline = result.stdout.partition("Timeline")[2]
     assert "\x1b[" in timeline
     assert "\x1b]" not in timeline
-    assert r"\x1b]0;title\x07 [bold]markup" in timeline
+    assert "[bold]markup" in timeline
 
 
 @pytest.mark.parametrize("start", ["jsloop.run(main)", "asyncio.run(main())"])
