@@ -14,9 +14,10 @@ import pytest
 
 import jsloop
 from jsloop.host import current
-from jsloop.kernel import origins, outcome_of
+from jsloop.kernel import outcome_of, owner_of_code
 from jsloop.teach.trace import trace_script
 from jsloop.teach.trace.explain import replay
+from jsloop.teach.trace.record import sources
 from jsloop.teach.trace.record.promises import Promises
 
 DRIVER = """
@@ -100,11 +101,14 @@ def _record(source, mode, path, clock):
             probe.promises.append(None if call.library else promise)
         return facts
 
+    def owner(code, namespace):  # so that the probe is on no stack
+        return "library" if namespace is globals() else owner_of_code(code, namespace)
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("builtins.probe", probe, raising=False)
         patch.setattr(Promises, "add", keep_promise)
         patch.setattr(replay, "find_races", lambda *_: {})  # slow, and tested on its own
-        patch.setitem(origins._owners, __file__, "library")  # so the probe is on no stack
+        patch.setattr(sources, "owner_of_code", owner)
         return trace_script(path, mode=mode, clock=clock, echo=False), probe.sightings
 
 

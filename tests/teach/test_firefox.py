@@ -38,10 +38,14 @@ def firefox(tmp_path_factory):
     geckodriver = require(shutil.which("geckodriver"), "geckodriver")
     from selenium import webdriver
 
+    class Service(webdriver.FirefoxService):
+        def send_remote_shutdown_command(self):
+            """geckodriver refuses it, and Selenium leaves that answer open. It is ended anyway."""
+
     options = webdriver.FirefoxOptions()
     options.binary_location = browser
     options.add_argument("-headless")
-    with webdriver.Firefox(options, webdriver.FirefoxService(geckodriver)) as driver:
+    with webdriver.Firefox(options, Service(geckodriver)) as driver:
         driver.set_window_size(1280, 810)  # which leaves about 720 for the page
         yield Firefox(driver, tmp_path_factory.mktemp("firefox"))
 
