@@ -71,6 +71,18 @@ def test_an_interval_that_clears_itself_has_a_step_for_that(mode):
     assert step.sentence == "The interval `beat` is cleared, and will not run again."
 
 
+def test_an_observer_whose_records_were_taken_is_not_said_to_run():
+    def main():
+        state, observer = jsloop.observable({}), jsloop.MutationObserver(lambda: None)
+        observer.observe(state)
+        state["a"] = 1
+        observer.take_records()
+
+    (step,) = [s for s in trace(main).steps if (s.kind, s.queue) == ("start", "microtasks")]
+    assert "no callback is called" in step.sentence
+    assert not (step.stack or step.in_library)
+
+
 def test_the_lambdas_of_a_loop_are_told_apart():
     def main():
         for n in "ab":

@@ -32,6 +32,8 @@ def check_probes(recording, sightings):
                 drawn += (stay.place.line for stay in queue_at(recording, step, "due"))
                 assert set(real) <= set(drawn), step
                 assert len(drawn) <= len(places) + (recording.mode == "node"), step
+            elif name == "close":  # a stack, which is turned over when its phase begins
+                assert len(drawn) <= len(places), step
             else:  # of these, jsloop's own are left out
                 assert [line for line in drawn if line in real] == real, (step, name)
                 assert len(drawn) <= len(places), (step, name)
@@ -54,7 +56,7 @@ def check_steps(recording):
             moving_on = step if "moves on" in step.sentence else None
         elif step.kind == "start" and step.queue:
             waiting = [stay.job for stay in queue_at(recording, before, step.queue)]
-            if step.queue in ("timers", "due"):
+            if step.queue in ("timers", "due", "close"):
                 assert step.job in waiting, step
             else:
                 assert (waiting.index(step.job) > 0) == (" goes ahead of the " in step.sentence)

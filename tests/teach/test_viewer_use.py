@@ -53,6 +53,22 @@ def test_only_what_is_called_is_on_the_stack(open_page, tmp_path):
     assert stacks == [["script.py"], [], ["print(1)"]]
 
 
+def test_close_callbacks_are_drawn_in_the_order_in_which_they_run(open_page, tmp_path):
+    source = """\
+        import jsloop
+        def one(): print("one")
+        def two(): print("two")
+        for listener in (one, two):
+            port = jsloop.MessageChannel().port1
+            port.on("close", listener)
+            port.close()
+    """
+    recording = record(tmp_path, source)
+    first = next(step for step in recording.steps if step.queue == "close")
+    page = open_page(recording.html(step=first.index))
+    assert texts(page, "[data-queue=close] code") == recording.output.split() == ["two", "one"]
+
+
 WRITES = [
     ("Loading", ["Loading"]),
     ("\x1b[1;32m...\x1b(B\x1b[m", ["Loading..."]),

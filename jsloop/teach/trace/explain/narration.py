@@ -228,6 +228,8 @@ def queue_name(queue: str) -> str:
 
 def _joining(scene: Scene, queue: str) -> str:
     ahead = scene.count(queue) - 1
+    if queue == "close" and ahead:
+        return "the close callbacks, of which each phase runs the newest first"
     return queue_name(queue) + (f", behind {counted(ahead, 'other')}" if ahead else "")
 
 

@@ -12,7 +12,7 @@ def worth_showing(events: list[Event]) -> set[Work]:
     """The user's callbacks, every tick and microtask, and what else leads to the user's code."""
     shown: dict[Work, None] = {}
     named: set[Work] = set()
-    is_ending = False
+    is_ending, last_kind = False, ""
     for event in events:
         work = event.work
         is_ending = event.kind == "stop" or (is_ending and not (work and work.api == "main"))
@@ -22,8 +22,12 @@ def worth_showing(events: list[Event]) -> set[Work]:
             named.add(work)
             if work.task:
                 work.task.function = work.task.function or event.stack[0].function
-            elif work.is_plumbing:
+            elif work.is_plumbing or work.api == "MutationObserver":  # one job for all observers
                 work.name = event.stack[0].function
+        elif event.kind == "end" and work.api == "MutationObserver" and last_kind == "start":
+            work.name, work.is_function = "mutation records", False
+            work.note = "the observers' records are due, but none is left, so no callback is called"
+        last_kind = event.kind
         is_users = event.kind == "call" or not (work.is_plumbing or work.api == "script")
         is_in_checkpoint = isinstance(event.detail, Spot) and event.detail.queue in CHECKPOINT
         is_effect = event.kind in ("print", "busy", "raise", "mark")

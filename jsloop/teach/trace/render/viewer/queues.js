@@ -28,6 +28,7 @@ function buildLanes() {
     const stays = [`${queue} yield`, queue].flatMap((name) => recording.stays.filter((stay) => stay.queue === name));
     if (!stays.length && !modes.includes(recording.mode)) return [];
     if (queue === "timers") stays.sort((a, b) => a.due - b.due);
+    if (queue === "close") stays.reverse().sort((a, b) => a.until - b.until); // each phase runs the newest first
     const [list, count] = [element("ol"), element("output", { ariaLive: "off" })];
     const row = element("div", { className: "lane", dataset: { queue, tone } }, element("h3", {}, label), list, count);
     byId(panel).append(row);
