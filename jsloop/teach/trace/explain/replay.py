@@ -60,6 +60,7 @@ class Replay:
         step.stack, step.place = stack, stack[-1] if stack else at
         if (work := scene.running) is not None:
             step.queue, step.callback, step.job = scene.running_from, work.label, self._job
+            step.place = step.place or work.place
             step.task = work.name if work.task else ""
             is_library = work.is_function and not work.is_plumbing and work not in self._calling
             step.in_library = is_library and kind in ("start", "print") and not stack
@@ -77,7 +78,8 @@ class Replay:
     def stay_on(self) -> None:
         """More has come of the last callback, as when a posted task settles its promise."""
         if self._moving_on is not None:
-            step, step.sentence = self._moving_on
+            step, sentence = self._moving_on
+            step.sentence = sentence
 
     def is_stuck_in_one_callback(self) -> bool:
         if self.scene.running is None or self._last_start is None:
@@ -141,7 +143,7 @@ class Replay:
             self.stay_on()
         sentence = why.started(scene, work, entry)
         scene.running, scene.running_from, self._last_work = work, queue, work
-        self._last_start = self.add("start", sentence, (), work.place)
+        self._last_start = self.add("start", sentence, event.stack, work.place)
         self._last_start.race = self._races.get(id(event), "")
         noun = noun_for(work, queue)
         scene.ran[noun] += 1
@@ -201,7 +203,8 @@ class Replay:
         self._advance(event)
         stream, text = event.detail
         at = event.work.place if event.work else None
-        sentence = narration.printed(self.scene, event.stack, text, stream in self._open_lines)
+        who = narration.printer(self.scene, event.stack, stream)
+        sentence = narration.printed(who, text, stream in self._open_lines)
         step = self.add("print", sentence, event.stack, at)
         self.writes.append(Write(text, stream, step.index))
         cause = self._last_start if event.work and self._last_start else step

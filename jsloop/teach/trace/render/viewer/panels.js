@@ -40,6 +40,7 @@ function showStack(step) {
   if (step.callback && frames.length) frames[0].dataset.job = step.job;
   const isOrigin = step.kind === "exit" && recording.error && frames.length;
   byId("stack-title").textContent = isOrigin ? "Stack of the error" : "Call stack";
+  if (frames.length === recording.deepestStack) frames.unshift(element("li", { className: "more" }, "Outer frames are not recorded"));
   byId("stack").replaceChildren(...frames);
   byId("stack").scrollTop = -byId("stack").scrollHeight;
 }
@@ -85,8 +86,9 @@ function buildEnding() {
   byId("error").textContent = error;
   byId("error-part").hidden = !error;
   byId("never-ran-part").hidden = !neverRan.length;
-  byId("never-ran-count").textContent = formatCount(neverRan.length);
-  fillList(byId("never-ran"), neverRan, ({ callback, place }) => chip(callback, { tone: "" }, placeLink(place)));
+  byId("never-ran-count").textContent = formatCount(neverRan.reduce((sum, { count }) => sum + count, 0));
+  const draw = ({ callback, place, count }) => chip(callback, { tone: "" }, count > 1 && `${formatCount(count)} times`, placeLink(place));
+  fillList(byId("never-ran"), neverRan, draw);
   byId("to-ending").hidden = !hasFailed;
   byId("to-ending").textContent = recording.ending === "failed" ? "To the error" : "To the stop";
 }
