@@ -12,9 +12,12 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jsloop.kernel import RejectionError
-from jsloop.teach.course.lesson import TEXT_FILE, Lesson
+
+if TYPE_CHECKING:  # the playground imports this module, and has no Markdown
+    from jsloop.teach.course.lesson import Lesson
 
 _ALWAYS_MEANT = (SystemExit, RejectionError)  # an exit, or a rejection with a plain value
 
@@ -39,7 +42,7 @@ def logged_errors() -> Iterator[list[BaseException]]:
 
 def first_accident(lesson: Lesson, errors: list[BaseException]) -> str:
     """A message for the lesson's author, or nothing if every error is meant."""
-    files = [lesson.folder / TEXT_FILE, *lesson.folder.glob("*.py")]
+    files = [lesson.text_file, *lesson.folder.glob("*.py")]
     words = {
         word for file in files for word in re.findall(r"\w+", file.read_text("utf-8", "replace"))
     }
@@ -49,7 +52,7 @@ def first_accident(lesson: Lesson, errors: list[BaseException]) -> str:
             detail = "".join(f": {line}" for line in str(error).splitlines()[:1])
             return (
                 f"{_origin(lesson, error)}: the lesson crashes with {name}{detail}. "
-                f"If it is meant to, name {name} in its {TEXT_FILE}."
+                f"If it is meant to, name {name} in its {lesson.text_file.name}."
             )
     return ""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import tomllib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,17 +61,27 @@ class Lesson:
         return self.folder / "main.py"
 
     @property
+    def text_file(self) -> Path:
+        return self.folder / TEXT_FILE
+
+    @property
     def engine(self) -> str:
         return "Node" if self.settings.mode == "node" else "Browser"
 
-    def other_scripts(self) -> dict[str, str]:
-        """The code beside the main pair, scaffolding included, by file name."""
-        files = sorted([*self.folder.glob("[!.]*.py"), *self.folder.glob("[!.]*.js")])
-        return {
+    def other_files(self) -> dict[str, str]:
+        """What the main pair needs: the code beside it, and each text file that the code names."""
+        files = sorted(file for file in self.folder.glob("[!.]*") if file.is_file())
+        texts = {
             file.name: file.read_text("utf-8-sig", "replace")
             for file in files
-            if file.stem != "main" and file.is_file()
+            if file.suffix in (".py", ".js")
         }
+        code = "\n".join(texts.values())
+        for file in files:
+            if re.search(rf"""["'`/]{re.escape(file.name)}["'`]""", code):
+                with suppress(UnicodeDecodeError):
+                    texts[file.name] = file.read_text("utf-8-sig")
+        return {name: text for name, text in texts.items() if name not in ("main.py", "main.js")}
 
 
 def read_lesson(folder: Path) -> Lesson:

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from markdown_it import MarkdownIt
 
-from jsloop.teach.course.lesson import TEXT_FILE, Lesson, LessonError
+from jsloop.teach.course.lesson import Lesson, LessonError
 
 SUFFIXES = (".avif", ".gif", ".jpeg", ".jpg", ".png", ".svg", ".webp")
 
@@ -30,7 +30,7 @@ def require_pictures(lesson: Lesson, place: str, in_site: Container[str]) -> Non
     for path in _shown_by(lesson):
         if posixpath.normpath(posixpath.join(place, path)) not in in_site:
             raise LessonError(
-                f"{lesson.folder / TEXT_FILE} shows the picture {path!r}, which is not in the "
+                f"{lesson.text_file} shows the picture {path!r}, which is not in the "
                 f"lesson's folder under just that name, as one of {', '.join(SUFFIXES)}"
             )
 

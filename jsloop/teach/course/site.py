@@ -101,7 +101,7 @@ class _Site:
                 "mode": settings.mode,
                 "virtualTime": settings.virtual_time,
             },
-            "files": lesson.other_scripts(),
+            "files": lesson.other_files(),
             "clicks": settings.clicks,
             "isEndless": settings.endless,
         }

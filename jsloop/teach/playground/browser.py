@@ -8,24 +8,30 @@ from __future__ import annotations
 
 import asyncio
 import builtins
+import multiprocessing.process
+import os
 import socket
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from types import ModuleType
 from typing import Any
 
 import jsloop
-from jsloop.program import OwnThread
 
 LONGEST_NAP = 0.02  # seconds; the time limit is noticed only between two
 
 # What each of jsloop's names needs, and a browser does not give to Python.
 LACKING = {
-    "sockets": ["fetch", "Headers", "Response"],
+    "sockets": ["fetch", "Headers", "Request", "Response"],
     "processes": ["Worker", "WorkerPool", "SharedArrayBuffer", "compare"],
     "threads": ["monitor_event_loop_delay"],
 }
+
+_nap = time.sleep
 
 
 class NotInBrowserError(RuntimeError):
@@ -39,7 +45,7 @@ class NotInBrowserError(RuntimeError):
 class _NothingToPoll:
     def select(self, timeout: float | None) -> list[object]:
         if timeout != 0:
-            time.sleep(min(timeout or LONGEST_NAP, LONGEST_NAP))
+            _nap(min(timeout or LONGEST_NAP, LONGEST_NAP))
         return []
 
 
@@ -52,25 +58,31 @@ class BrowserLoop(asyncio.BaseEventLoop):
     def _write_to_self(self) -> None:
         pass
 
-    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> Any:
-        """Files are in memory, so their work is done on the spot."""
-        future = self.create_future()
+
+class _OnTheSpot(Executor):
+    """For the work of `jsloop.fs`, which takes no time, as the files are in memory."""
+
+    def submit(self, work: Callable[..., Any], /, *args: Any, **options: Any) -> Future[Any]:
+        future = Future[Any]()
         try:
-            future.set_result(func(*args))
+            future.set_result(work(*args, **options))
         except Exception as error:
             future.set_exception(error)
         return future
 
 
 def install() -> None:
-    """Call this once, before the tracer is imported."""
+    """Call this once, before a loop is made."""
     stand_in: Callable[[object, str, object], None] = setattr
 
     asyncio._set_running_loop(None)  # Pyodide's own, which counts as running for ever
     stand_in(asyncio, "run", asyncio.runners.run)
+    stand_in(asyncio, "sleep", asyncio.tasks.sleep)
     stand_in(asyncio, "SelectorEventLoop", BrowserLoop)
-    stand_in(time, "thread_time_ns", time.perf_counter_ns)
-    stand_in(OwnThread, "start", lambda _: None)  # the tracer's watchdog; python.js has a timer
+    stand_in(time, "sleep", _sleep)
+    # Messages share their code with workers, which import these but never get to use them.
+    sys.modules["resource"] = ModuleType("resource")
+    stand_in(os, "register_at_fork", lambda **_: None)
 
     loop = jsloop.new_event_loop()
     loop.close()
@@ -80,12 +92,21 @@ def install() -> None:
         for name in names:
             stand_in(jsloop, name, _refusing_class(name, needs))
     stand_in(jsloop, "FetchError", type("FetchError", (TypeError,), {}))
-    stand_in(threading.Thread, "start", _refusing("Thread.start()", "threads"))
+    stand_in(threading.Thread, "start", _refusing("`Thread.start()`", "threads"))
     stand_in(socket.socket, "__init__", _refusing("A connection or a server", "sockets"))
     stand_in(BrowserLoop, "getaddrinfo", _refusing("A connection or a server", "sockets"))
+    stand_in(socket, "getaddrinfo", _refusing("A connection or a server", "sockets"))
     stand_in(subprocess.Popen, "__init__", _refusing("A subprocess", "processes"))
     stand_in(BrowserLoop, "_make_subprocess_transport", _refusing("A subprocess", "processes"))
-    stand_in(builtins, "input", _refusing("input()", "a terminal"))
+    stand_in(multiprocessing.process.BaseProcess, "start", _refusing("A `Process`", "processes"))
+    stand_in(builtins, "input", _refusing("`input()`", "a terminal"))
+
+
+def _sleep(seconds: float) -> None:
+    end = time.monotonic() + seconds
+    _nap(min(seconds, LONGEST_NAP))
+    while (left := end - time.monotonic()) > 0:
+        _nap(min(left, LONGEST_NAP))
 
 
 def _refusing(name: str, needs: str) -> Callable[..., Any]:
@@ -97,15 +118,26 @@ def _refusing(name: str, needs: str) -> Callable[..., Any]:
 
 def _refusing_class(name: str, needs: str) -> type:
     """A class, so that it can still be imported, subclassed and named in annotations."""
-    return type(name, (), {"__new__": _refusing(name, needs)})
+    refuse = _refusing(f"`{name}`", needs)
+
+    class Refusing(type):
+        __call__ = refuse
+
+        def __getattr__(cls, member: str) -> Any:
+            if member.startswith("_"):  # Python itself looks for such names
+                raise AttributeError(member)
+            return refuse
+
+    return Refusing(name, (), {})
 
 
 def _only_for_files(run_in_executor: Callable[..., Any]) -> Callable[..., Any]:
     """Other work would block the loop here, and so show an order that a thread does not give."""
+    on_the_spot = _OnTheSpot()
 
     def run(loop: object, executor: object, func: Callable[..., Any], *args: Any) -> Any:
         if getattr(func, "__module__", None) != jsloop.fs.__name__:
-            raise NotInBrowserError("Work in an executor, as by to_thread(),", "threads")
-        return run_in_executor(loop, executor, func, *args)
+            raise NotInBrowserError("Work in an executor, as by `to_thread()`,", "threads")
+        return run_in_executor(loop, on_the_spot, func, *args)
 
     return run

@@ -12,12 +12,8 @@ import io
 import json
 import zipfile
 from collections.abc import Iterator
-from importlib import metadata
+from importlib import metadata, resources
 from pathlib import Path
-
-import pygments
-
-import jsloop
 
 FILES = Path(__file__).with_name("files")
 PYODIDE_VERSION = "314.0.8"
@@ -29,7 +25,13 @@ _PYODIDE_NOTICE = (
     "Pyodide (https://pyodide.org), under the Mozilla Public License 2.0. Its source and the\n"
     "licences of its parts are at https://github.com/pyodide/pyodide.\n"
 )
-_PYGMENTS = ("*.py", "filters/*.py", "lexers/__init__.py", "lexers/_mapping.py", "lexers/python.py")
+_PACKAGES = {
+    "jsloop": ["**/*.py", "teach/trace/render/viewer/*.*"],  # a compiled build has .py files too
+    "cloudpickle": ["*.py"],  # for `structured_clone` and messages
+    "pygments": [
+        "*.py", "filters/*.py", "lexers/__init__.py", "lexers/_mapping.py", "lexers/python.py",
+    ],
+}  # fmt: skip
 
 
 def playground_files(pyodide: Path | None) -> dict[str, bytes]:
@@ -66,19 +68,12 @@ def _python_sources() -> bytes:
 
 
 def _members() -> Iterator[tuple[str, bytes]]:
-    """A compiled build has its .py files too. Pygments colours the viewer's code."""
-    ours, theirs = Path(jsloop.__file__).parent, Path(pygments.__file__).parent
-    lessons = ours / "teach" / "lessons"
-    chosen = {
-        ours: [
-            *(file for file in ours.rglob("*.py") if not file.is_relative_to(lessons)),
-            *(ours / "teach" / "trace" / "render" / "viewer").glob("*.*"),
-        ],
-        theirs: [file for pattern in _PYGMENTS for file in theirs.glob(pattern)],
-    }
-    for package, files in chosen.items():
-        for file in files:
-            yield file.relative_to(package.parent).as_posix(), file.read_bytes()
-    for path in metadata.files("pygments") or ():
-        if path.name in ("LICENSE", "AUTHORS"):
-            yield f"pygments/{path.name}", path.read_binary()
+    for package, patterns in _PACKAGES.items():
+        folder = Path(str(resources.files(package)))
+        for file in {file for pattern in patterns for file in folder.glob(pattern)}:
+            name = file.relative_to(folder.parent).as_posix()
+            if not name.startswith("jsloop/teach/lessons/"):
+                yield name, file.read_bytes()
+        for path in (package != "jsloop" and metadata.files(package)) or ():
+            if path.name in ("LICENSE", "AUTHORS"):
+                yield f"{package}/{path.name}", path.read_binary()

@@ -1,11 +1,15 @@
-"""What the page asks of Python: to record a program, or to find all its orders."""
+"""What the page asks of Python: to record a program, or to find all its orders.
+
+files/python.js puts the interpreter's memory back after each answer, so that whatever a program
+has changed in Python is gone before the next one.
+"""
 
 from __future__ import annotations
 
+import gc
 import importlib
 import json
-import linecache
-import os
+import random
 import re
 import shutil
 import sys
@@ -16,14 +20,30 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
-from jsloop.kernel import ModeName, hide_our_frames
+from jsloop.kernel import ModeName, UnsettledError, hide_our_frames
+from jsloop.program import exit_code_of
+from jsloop.teach.course.accidents import logged_errors
+from jsloop.teach.playground.browser import NotInBrowserError
 from jsloop.teach.trace import Recording, trace_script
+from jsloop.teach.trace.record import calls
 from jsloop.virtual import VirtualClock
-from jsloop.virtual.exploring import RUNS, explore_script
+from jsloop.virtual.errors import EndlessError
+from jsloop.virtual.exploring import RUNS, run_script, seeds_for
+from jsloop.virtual.outcomes import Exploration
 
 FOLDER = Path("/playground")
 SCRIPT = "main.py"
 EXPLORING_TIME = 3  # seconds; a slow program gets fewer runs
+MOST_ORDERS = 24
+ENDLESS = "Is there an endless loop, or a long wait?"
+LINES_BEFORE_FOLDING = 60  # to follow a loop line by line costs far more here than elsewhere
+
+_USUAL_PROGRAM = """\
+from jsloop import Promise, EventTarget, fs, scheduler, set_timeout, sleep
+
+set_timeout(print)
+Promise.reject(ValueError())
+"""
 
 
 class Request(TypedDict):
@@ -38,62 +58,72 @@ class Request(TypedDict):
 
 
 def warm_up() -> None:
-    """Import all that a run needs, so that this does not count against the first one's time."""
-    with _folder_of({SCRIPT: "import jsloop\njsloop.set_timeout(print)"}):
+    """Import all that a usual run needs, so that no run has to."""
+    calls.LINES_BEFORE_FOLDING = LINES_BEFORE_FOLDING
+    with _folder_of({SCRIPT: _USUAL_PROGRAM}):
         trace_script(SCRIPT, clock=VirtualClock(), echo=False).html()
+    sys.dont_write_bytecode = False  # a module that a run imports is compiled only once
+    gc.collect()
+    gc.freeze()
 
 
 def answer(request_text: str) -> str:
     request: Request = json.loads(request_text)
+    random.seed()  # or every run would draw the same numbers
     try:
-        with _folder_of(request["files"]):
-            return json.dumps(
-                _explore(request) if request["action"] == "explore" else _run(request)
-            )
+        return json.dumps(_explore(request) if request["action"] == "explore" else _run(request))
     except SyntaxError as error:
         return json.dumps({"problem": _describe(error.with_traceback(None))})
     except KeyboardInterrupt:
-        text = f"Stopped after {request['seconds']} s. Does the program have an endless loop?"
-        return json.dumps({"problem": {"text": text}})
+        return json.dumps({"problem": {"text": f"Stopped after {request['seconds']} s. {ENDLESS}"}})
 
 
 def _run(request: Request) -> dict[str, object]:
     seed = request.get("seed")
-    recording = trace_script(
-        SCRIPT,
-        mode=request["mode"],
-        clock=VirtualClock(seed=seed) if request["virtualTime"] or seed is not None else None,
-        max_steps=request["mostSteps"],
-        echo=False,
-    )
-    if recording.ending == "interrupted":
-        last = recording.steps[-1]
-        last.sentence = last.sentence.replace("by Ctrl-C", f"after {request['seconds']} s")
-    errors = "".join(each.text + each.end for each in recording.printed if each.stream == "stderr")
+    with _folder_of(request["files"]), logged_errors() as survived:
+        recording = trace_script(
+            SCRIPT,
+            mode=request["mode"],
+            clock=VirtualClock(seed=seed) if request["virtualTime"] or seed is not None else None,
+            max_steps=request["mostSteps"],
+            echo=False,
+        )
+        if recording.ending == "interrupted":
+            last = recording.steps[-1]
+            last.sentence = last.sentence.replace("by Ctrl-C", f"after {request['seconds']} s")
+        problem = _problem(recording, survived)
+    errors = "".join(each.text for each in recording.writes if each.stream == "stderr")
     return {
         "lines": _lines(recording.output, request),
         "errors": "\n".join(_lines(_without_folder(errors), request)),
-        "problem": _problem(recording),
+        "problem": problem,
         "isCutShort": recording.ending in ("capped", "interrupted"),
         "viewer": recording.html(),
     }
 
 
 def _explore(request: Request) -> dict[str, object]:
-    began = time.perf_counter()
-    explore_script(SCRIPT, runs=1, mode=request["mode"])
-    runs = min(RUNS, max(1, int(EXPLORING_TIME / (time.perf_counter() - began + 1e-6))))
-    exploration = explore_script(SCRIPT, runs=runs, mode=request["mode"])
-    orders = [
-        {
-            "lines": _lines(each.output, request),
-            "problem": None if each.error is None else _describe(each.error),
-            "count": each.count,
-            "seed": each.seed,
-        }
-        for each in exploration.outcomes
-    ]
-    return {"runs": exploration.runs, "usualRuns": RUNS, "orders": orders}
+    """As `explore_script`, but within a time, and with fresh files and modules for each run."""
+    found, end = Exploration(), time.monotonic() + EXPLORING_TIME
+    for seed in seeds_for(RUNS, None):
+        with _folder_of(request["files"]):
+            found.add(outcome := run_script(SCRIPT, (), request["mode"], None, seed))
+        if isinstance(outcome.error, EndlessError) or time.monotonic() > end:
+            break
+    # The first, and then those that fail, are the ones most worth showing.
+    first, *others = found.outcomes
+    shown = [first, *sorted(others, key=lambda each: each.error is None)][:MOST_ORDERS]
+    with _folder_of(request["files"]):  # a traceback reads its lines from the files
+        orders = [
+            {
+                "lines": _lines(each.output, request),
+                "problem": None if each.error is None else _describe(each.error),
+                "count": each.count,
+                "seed": each.seed,
+            }
+            for each in shown
+        ]
+    return {"runs": found.runs, "usualRuns": RUNS, "count": len(found), "orders": orders}
 
 
 def _lines(output: str, request: Request) -> list[str]:
@@ -101,14 +131,20 @@ def _lines(output: str, request: Request) -> list[str]:
     return output.removesuffix("\n").split("\n")[: request["mostLines"] + 1] if output else []
 
 
-def _problem(recording: Recording) -> dict[str, Any] | None:
-    last = recording.steps[-1]
-    if recording.ending == "finished":
-        return None
+def _problem(recording: Recording, survived: list[BaseException]) -> dict[str, Any] | None:
     if recording.ending == "failed" and recording.error is not None:
         return _describe(recording.error)
+    if recording.ending == "finished":
+        return _describe(survived[0]) if survived else None
+    last = recording.steps[-1]
     is_in_script = last.place is not None and last.place.file == str(FOLDER / SCRIPT)
-    return {"text": last.sentence, "line": last.place.line if last.place and is_in_script else None}
+    line = last.place.line if last.place and is_in_script else None
+    if recording.error is not None and (stopped_at := _describe(recording.error)["line"]):
+        return {
+            "text": f"{last.sentence} It was on line {stopped_at}. {ENDLESS}",
+            "line": stopped_at,
+        }
+    return {"text": last.sentence, "line": line}
 
 
 def _describe(error: BaseException) -> dict[str, Any]:
@@ -117,26 +153,28 @@ def _describe(error: BaseException) -> dict[str, Any]:
         error.__notes__ = ["The playground has only jsloop and Python's standard library."]
     text = _without_folder("".join(traceback.format_exception(hide_our_frames(error))))
     lines = re.findall(rf'^  File "{SCRIPT}", line (\d+)', text, re.MULTILINE)
-    return {"traceback": text.rstrip(), "line": int(lines[-1]) if lines else None}
+    line = int(lines[-1]) if lines else None
+    if isinstance(error, NotInBrowserError):
+        return {"text": str(error), "line": line, "isUnsupported": True}
+    if isinstance(error, SystemExit):
+        return {"text": f"The program exits with code {exit_code_of(error)}.", "line": line}
+    if isinstance(error, UnsettledError | EndlessError):
+        return {"text": _without_folder(f"The program does not end: {error}"), "line": line}
+    return {"traceback": text.rstrip(), "line": line}
 
 
 def _without_folder(text: str) -> str:
-    return text.replace(f'File "{FOLDER}{os.sep}', 'File "')
+    return text.replace(f"{FOLDER}/", "")
 
 
 @contextmanager
 def _folder_of(files: dict[str, str]) -> Iterator[None]:
-    """A fresh folder to work in. The next program finds neither its files nor its modules."""
+    """A fresh folder to work in. The next run finds neither its files nor its modules."""
+    shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir()
-    try:
-        for name, text in files.items():
-            (FOLDER / name).write_text(text, "utf-8", "replace")
-        linecache.clearcache()
-        importlib.invalidate_caches()
-        with chdir(FOLDER):
-            yield
-    finally:
-        shutil.rmtree(FOLDER)
-        for name, module in list(sys.modules.items()):
-            if str(getattr(module, "__file__", "")).startswith(f"{FOLDER}{os.sep}"):
-                del sys.modules[name]
+    for name, text in files.items():
+        (FOLDER / name).write_text(text, "utf-8", "replace")
+        sys.modules.pop(name.removesuffix(".py"), None)
+    importlib.invalidate_caches()
+    with chdir(FOLDER):
+        yield

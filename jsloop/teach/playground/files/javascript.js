@@ -8,6 +8,7 @@ function javascriptWorker(port, countPending) {
   // Much as Node shows a value.
   function shown(value, depth = 0) {
     if (typeof value === "string") return depth ? `'${value}'` : value;
+    if (typeof value === "bigint") return `${value}n`;
     if (typeof value === "function") return `[Function: ${value.name || "anonymous"}]`;
     if (typeof value !== "object" || value === null || value instanceof Error) return String(value);
     if (value instanceof Date || value instanceof RegExp) return String(value);
@@ -16,8 +17,31 @@ function javascriptWorker(port, countPending) {
     const inside = (items, show) => (items.length ? ` ${items.slice(0, 100).map(show).join(", ")} ` : "");
     if (Array.isArray(value)) return `[${inside(value, (each) => shown(each, depth + 1))}]`;
     const entries = value instanceof Map || value instanceof Set ? [...value.entries()] : Object.entries(value);
-    const members = inside(entries, ([key, each]) => `${value instanceof Set ? "" : `${String(key)}: `}${shown(each, depth + 1)}`);
+    const members = inside(entries, ([key, each]) => `${value instanceof Set ? "" : value instanceof Map ? `${shown(key, depth + 1)} => ` : `${key}: `}${shown(each, depth + 1)}`);
     return `${name === "Object" ? "" : `${name} `}{${members}}`;
+  }
+
+  function formatted([first, ...rest]) {
+    if (typeof first !== "string" || !rest.length) return [first, ...rest].map((each) => shown(each)).join(" ");
+    const conversions = { d: Number, i: parseInt, f: parseFloat, c: () => "" };
+    const text = first.replace(/%([sdifoOc%])/g, (whole, kind) => {
+      if (kind === "%") return "%";
+      return rest.length ? shown(conversions[kind] ? conversions[kind](rest.shift()) : rest.shift()) : whole;
+    });
+    return [text, ...rest.map((each) => shown(each))].join(" ");
+  }
+
+  // An `await` outside any function makes the script the body of an async function.
+  function runnable(source) {
+    const compiles = (kind) => {
+      try {
+        return Boolean(kind(source));
+      } catch {
+        return false;
+      }
+    };
+    const awaits = !compiles(Function) && compiles((async () => {}).constructor);
+    return awaits ? `(async () => {${source}\n})()` : source;
   }
 
   // A worker has no page. A port stands in for each button, since its events also come as tasks,
@@ -40,12 +64,16 @@ function javascriptWorker(port, countPending) {
   }
 
   port.onmessage = ({ data: { files, clicks, mostLines } }) => {
-    const script = addressOf(`${files["main.js"]}\n//# sourceURL=main.js`);
+    const script = addressOf(`${runnable(files["main.js"])}\n//# sourceURL=main.js`);
     let messages = 0;
     const tell = (message) => messages++ <= mostLines && send(message); // a flood would freeze the page
-    const logger = (kind) => (...values) => tell({ [kind]: values.map((each) => shown(each)).join(" ") });
-    console.log = console.info = console.debug = logger("log");
+    const logger = (kind) => (...values) => tell({ [kind]: values.length ? formatted(values) : "" });
+    for (const name of Object.keys(console)) {
+      console[name] = () => tell({ warning: `The playground does not show console.${name}. Use console.log.` });
+    }
+    console.log = console.info = console.debug = console.dir = logger("log");
     console.warn = console.error = logger("warning");
+    console.assert = (isTrue, ...values) => void (isTrue || console.error("Assertion failed", ...values));
 
     const lineOf = (error) => Number(error?.stack?.match?.(/main\.js:(\d+)/)?.[1]);
     addEventListener("error", (event) => {
@@ -65,6 +93,7 @@ function javascriptWorker(port, countPending) {
         super(addressOf(files[name]), options);
       }
     };
+    globalThis.close = () => {}; // as on a page
     globalThis.fetch = () => Promise.reject(new TypeError("fetch needs the network, which the playground's sandbox does not have."));
     const pending = countPending();
     port.onmessage = () => send({ pending: pending() });
@@ -78,45 +107,46 @@ function javascriptWorker(port, countPending) {
 const ONLY_IN_NODE = ["process", "require", "setImmediate", "clearImmediate", "Buffer", "__filename", "__dirname", "module", "global"];
 const ONLY_IN_A_PAGE = ["document", "window", "alert", "prompt", "localStorage", "requestIdleCallback", "MutationObserver"];
 
-function explained(error) {
+function whyLacking(name) {
+  if (ONLY_IN_NODE.includes(name)) return `\`${name}\` is Node's, and a browser lacks it. Run this code on your own computer, with \`node main.js\`.`;
+  if (ONLY_IN_A_PAGE.includes(name)) return `\`${name}\` belongs to a page, and the playground runs JavaScript in a worker, which has none.`;
+  if (name === "scheduler") return "This browser lacks `scheduler`. Try a recent Chrome, Edge or Firefox.";
+  return null;
+}
+
+function problemOf(error, line) {
   const text = error.replace(/Failed to execute 'importScripts' on 'WorkerGlobalScope': /, "");
-  const name = text.match(/ReferenceError: (?:Can't find variable: )?([\w$]+)/)?.[1];
-  if (ONLY_IN_NODE.includes(name)) return `${text}. \`${name}\` is Node's, and a browser lacks it. Run this code with \`node main.js\`.`;
-  if (ONLY_IN_A_PAGE.includes(name)) return `${text}. \`${name}\` belongs to a page, and the playground runs JavaScript in a worker, which has none.`;
-  if (name === "scheduler") return `${text}. This browser lacks \`scheduler\`. Try a recent Chrome, Edge or Firefox.`;
-  return text;
+  const lack = whyLacking(text.match(/ReferenceError: (?:Can't find variable: )?([\w$]+)/)?.[1]);
+  return { text: lack ?? text, line, isUnsupported: lack !== null };
 }
 
 // Calls `onChange({lines, errors, problem, isRunning, isCutShort})` as the run goes on, and returns a
 // function that stops it.
 function runJavaScript({ files, clicks, mostLines, seconds }, onChange) {
   const POLL = 50; // milliseconds
+  const LONGEST_WAIT = 30; // seconds; JavaScript cannot skip its waits, as Python can
   const run = { lines: [], errors: "", problem: null, isRunning: true, isCutShort: false };
   let quietPolls = 0;
   let messages = 0;
-  let heardAt = Date.now();
-  let limit, poll;
+  let limit, silence, poll;
 
   function end(reason) {
     if (!run.isRunning) return;
     sandbox.end();
-    clearTimeout(limit);
-    clearTimeout(poll);
+    [limit, silence, poll].forEach(clearTimeout);
     run.isRunning = false;
+    if (reason && run.problem) run.errors = `${run.problem.text}\n${run.errors}`;
     if (reason) Object.assign(run, { problem: { text: reason }, isCutShort: true });
     onChange(run);
   }
 
-  function timeUp() {
-    const isStuck = Date.now() - heardAt > 1000;
-    const cause = isStuck ? "the script never gives the loop back. Is there an endless loop, or an endless chain of microtasks?" : "a timer, a frame or a worker was still waiting.";
-    end(`Stopped after ${seconds} s: ${cause}`);
-  }
+  const endAfter = (delay, cause) => setTimeout(end, delay * 1000, `Stopped after ${delay} s: ${cause}`);
 
   function onMessage({ hasStarted, pending, log, warning, error, line }) {
     if (hasStarted || pending !== undefined) {
-      if (hasStarted) limit ??= setTimeout(timeUp, seconds * 1000);
-      heardAt = Date.now();
+      limit ??= endAfter(LONGEST_WAIT, "a timer, a frame or a worker was still waiting.");
+      clearTimeout(silence);
+      silence = endAfter(seconds, "the script never gives the loop back. Is there an endless loop, or an endless chain of microtasks?");
       quietPolls = pending === 0 ? quietPolls + 1 : 0;
       if (quietPolls > 1) end();
       else poll = setTimeout(() => sandbox.send(null), POLL);
@@ -125,9 +155,10 @@ function runJavaScript({ files, clicks, mostLines, seconds }, onChange) {
     quietPolls = 0;
     if (log !== undefined) run.lines = run.lines.concat(String(log).split("\n", mostLines + 1));
     else if (warning !== undefined) run.errors += `${warning}\n`;
-    else if (run.problem) run.errors += `${explained(String(error))}\n`;
-    else run.problem = { text: explained(String(error)), line };
-    if (++messages > mostLines || run.lines.length > mostLines) end(`Stopped after ${mostLines.toLocaleString("en")} lines of output.`);
+    else if (run.problem) run.errors += `${error}\n`;
+    else run.problem = problemOf(String(error), line);
+    if (run.problem?.isUnsupported) end(); // what it would go on to print is no engine's order
+    else if (++messages > mostLines || run.lines.length > mostLines) end(`Stopped after ${mostLines.toLocaleString("en")} lines of output.`);
     else onChange(run);
   }
 

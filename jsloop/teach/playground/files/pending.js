@@ -56,5 +56,24 @@ function countPending() {
     }
   };
 
-  return () => waiting.size + signals.filter((signal) => !signal.aborted).length;
+  // A message or a continuation arrives at once, so it is enough to know that one was sent lately.
+  let hasPosted = false;
+  for (const [owner, name] of [
+    [MessagePort.prototype, "postMessage"],
+    [BroadcastChannel.prototype, "postMessage"],
+    [globalThis.scheduler, "yield"],
+  ]) {
+    const plain = owner?.[name];
+    if (!plain) continue;
+    owner[name] = function (...args) {
+      hasPosted = true;
+      return plain.apply(this, args);
+    };
+  }
+
+  return () => {
+    const count = waiting.size + signals.filter((signal) => !signal.aborted).length + hasPosted;
+    hasPosted = false;
+    return count;
+  };
 }

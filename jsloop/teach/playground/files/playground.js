@@ -22,7 +22,7 @@ const { lessons, pyodide, stepsIfEndless } = JSON.parse($("#playground-data").te
 const examples = [{ name: "", files: {}, clicks: [], program: FIRST_PROGRAM }, ...lessons];
 const python = new Python(pyodide);
 const editors = Object.fromEntries(
-  Object.entries({ python: "Python", javascript: "JavaScript" }).map(([language, name]) => [
+  Object.entries(NAMES).map(([language, name]) => [
     language,
     createEditor($(`#${language}`), { language, label: `${name} code`, onChange: onEdit }),
   ]),
@@ -73,11 +73,11 @@ function say(notice) {
 
 function openAddress() {
   begin(() => showProgress(""));
-  opened = { key: `playground ${location.hash}`, ...readAddress() };
+  opened = { key: `playground ${new URLSearchParams(location.hash.slice(1))}`, ...readAddress() };
   const { example, original, notice, isLink } = opened;
   const edits = recall(opened.key);
   setProgram({ ...original, ...edits }, "open");
-  say(edits ? "These are your own edits. Reset brings back the original." : notice);
+  say(edits ? "This example has your own edits. Reset brings back the original." : notice);
   $("#reset").disabled = !edits;
   $("#from-link").hidden = !isLink;
   $("#example").selectedIndex = isLink ? examples.length : examples.indexOf(example);
@@ -90,8 +90,7 @@ function openAddress() {
 
 function onEdit() {
   const edits = isEdited() ? currentProgram() : null;
-  const isKept = remember(opened.key, edits);
-  say(isKept ? "" : "This browser will not keep your edits. Use Copy link to save them.");
+  if (!remember(opened.key, edits)) say("This browser will not keep your edits. Use Copy link to save them.");
   $("#reset").disabled = !edits;
   $("#sharing").hidden = true;
   $("#outdated").hidden = $("#output").hidden && $("#orders").hidden;
@@ -117,6 +116,12 @@ function clearResults() {
   for (const id of ["#output", "#orders", "#outdated"]) $(id).hidden = true;
   for (const side of Object.keys(editors)) showNotes(side, null);
   showViewer(null);
+}
+
+// The results come under the buttons, so those must not be at the very bottom of the window.
+function revealResults() {
+  $("main").classList.add("has-run");
+  $("#commands").scrollIntoView({ block: "nearest" });
 }
 
 function requestFor(program) {
@@ -172,30 +177,42 @@ function run() {
       if (!isCurrent()) return;
       showComparison(runs.python, runs.javascript);
       showNotes("javascript", runs.javascript, editors.javascript);
-      if (!runs.python.isRunning) showProgress(runs.javascript?.isRunning ? "Running…" : "");
     }
     clearResults();
+    revealResults();
     $("#steps-of").textContent = "it";
-    if (request.files["main.js"].trim()) {
+    const javascriptEnded = new Promise((resolve) => {
+      if (!request.files["main.js"].trim()) return resolve();
       stopJavaScript = runJavaScript(request, (javascript) => {
         runs.javascript = javascript;
+        if (!javascript.isRunning) resolve();
         if (!isDrawDue) setTimeout(draw, 20); // once for a burst of lines
         isDrawDue = true;
       });
-    }
-    runs.python = await askPython({ ...request, action: "run" });
+    });
+    runs.python = { ...(await askPython({ ...request, action: "run" })), mode: request.mode };
     if (!isCurrent()) return;
     draw();
     showNotes("python", runs.python, editors.python);
     showViewer(runs.python.viewer);
+    await javascriptEnded;
+    if (isCurrent() && isReordered(runs.python, runs.javascript)) {
+      const { orders } = await askPython(exploring(request));
+      runs.python.isRace = orders?.some(({ lines }) => sameLines(lines, runs.javascript.lines));
+    }
+    draw();
+    if (isCurrent()) showProgress("");
   });
 }
+
+const exploring = (request) => ({ ...request, action: "explore", seconds: 2 * SECONDS });
 
 function explore() {
   const request = requestFor(currentProgram());
   return begin(async (isCurrent) => {
     clearResults();
-    const found = await askPython({ ...request, action: "explore", seconds: 2 * SECONDS });
+    revealResults();
+    const found = await askPython(exploring(request));
     if (!isCurrent()) return;
     showProgress("");
     showNotes("python", found, editors.python);
@@ -223,6 +240,7 @@ $("#mode").onchange = $("#virtual-time").onchange = onEdit;
 $("#example").onchange = ({ target }) => (location.hash = target.value && new URLSearchParams({ lesson: target.value }));
 $("#reset").onclick = () => {
   setProgram(opened.original, "replace");
+  say(opened.notice);
   onEdit();
 };
 addEventListener("keydown", (event) => {

@@ -17,8 +17,9 @@ async function pythonWorker(port) {
     globalThis.fetch = fetch;
     pyodide.unpackArchive(files["jsloop.zip"], "zip", { extractDir: pyodide.runPython("import site; site.getsitepackages()[0]") });
     pyodide.pyimport("jsloop.teach.playground.browser").install();
-    const { answer, warm_up } = pyodide.pyimport("jsloop.teach.playground.runner");
-    warm_up();
+    const runner = pyodide.pyimport("jsloop.teach.playground.runner");
+    const answer = runner.answer.copy();
+    runner.warm_up();
     // Python polls this for a signal. Shared memory would need headers that a static host lacks.
     pyodide.setInterruptBuffer({
       get 0() {
@@ -28,8 +29,10 @@ async function pythonWorker(port) {
       },
       set 0(_) {},
     });
+    const fresh = pyodide._module.HEAPU8.slice();
     for (let reply = "{}"; ; ) {
       port.postMessage({ reply });
+      pyodide._module.HEAPU8.set(fresh); // a new interpreter for each program, at the cost of a copy
       const request = await nextMessage();
       deadline = Date.now() + request.seconds * 1000;
       reply = answer(JSON.stringify(request));

@@ -3,6 +3,7 @@
 
 const MOST_LINES = 1000;
 const LONGEST_TEXT = 4000;
+const NAMES = { python: "Python", javascript: "JavaScript" };
 
 const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -24,27 +25,51 @@ function problemView({ text, traceback, line }, editor) {
   return view;
 }
 
-// What went wrong on one side, under its editor.
+// What went wrong on one side.
 function showNotes(side, run, editor) {
+  const place = $(`#${side}-notes`);
+  const state = JSON.stringify([run?.problem, run?.errors, run?.lines?.length > MOST_LINES]);
+  if (place.state === state) return; // or a screen reader would say it all again
+  place.state = state;
   const notes = run?.problem ? [problemView(run.problem, editor)] : [];
-  if (run?.errors) notes.push(element("p", element("b", "On standard error"), element("br"), element("samp", clipped(run.errors.trimEnd()))));
+  if (run?.errors) {
+    const errors = element("details", element("summary", "Standard error"), element("samp", clipped(run.errors.trimEnd())));
+    notes.push(Object.assign(errors, { open: !run.problem }));
+  }
   if (run?.lines?.length > MOST_LINES && !run.problem) notes.push(element("p", `Only the first ${plural(MOST_LINES, "line")} are shown.`));
-  $(`#${side}-notes`).replaceChildren(...notes);
+  place.replaceChildren(...(notes.length ? [element("h2", NAMES[side]), ...notes] : []));
 }
 
 // "same", "different", or "open" where the side that lacks the line might yet have printed it.
 function compareLine(index, runs) {
-  if (runs.some((run) => !run?.lines || (index >= run.lines.length && (run.isRunning || run.isCutShort)))) return "open";
+  if (runs.some((run) => !run?.lines || run.problem?.isUnsupported)) return "open";
+  if (runs.some((run) => index >= run.lines.length && (run.isRunning || run.isCutShort))) return "open";
   return runs[0].lines[index] === runs[1].lines[index] ? "same" : "different";
+}
+
+const sameLines = (these, those) => JSON.stringify(these) === JSON.stringify(those);
+
+// Whether both ran to their end, and printed the same lines in different orders.
+function isReordered(python, javascript) {
+  if ([python, javascript].some((run) => !run?.lines || run.isRunning || run.problem)) return false;
+  return !sameLines(python.lines, javascript.lines) && sameLines(python.lines.toSorted(), javascript.lines.toSorted());
 }
 
 function verdictOf(marks, python, javascript) {
   if (python.isRunning || javascript?.isRunning) return ["", `${python.isRunning ? "Python" : "JavaScript"} is still running…`];
-  if (!javascript) return ["", python.lines ? `Python printed ${plural(python.lines.length, "line")}.` : "Python did not finish."];
-  const troubled = Object.entries({ Python: python, JavaScript: javascript }).flatMap(([name, run]) => (run.problem ? name : []));
-  const trouble = troubled.length ? ` See the message under the ${troubled.join(" and the ")}.` : "";
+  if (!javascript) return ["", python.lines ? `Python printed ${python.lines.length > MOST_LINES ? "over " : ""}${plural(Math.min(python.lines.length, MOST_LINES), "line")}.` : "Python did not finish."];
+  const sides = (test) => Object.entries({ Python: python, JavaScript: javascript }).flatMap(([name, run]) => (test(run) ? name : [])).join(" and the ");
+  const unsupported = sides((run) => run.problem?.isUnsupported);
+  if (unsupported) return ["", `The ${unsupported} cannot run in the playground, so there is nothing to compare.`];
+  const troubled = sides((run) => run.problem);
+  const trouble = troubled && ` See above for what happened to the ${troubled}.`;
   if (!python.lines) return ["wrong", `There is nothing to compare.${trouble}`];
-  if (marks.includes("different")) return ["wrong", `The outputs first differ at line ${marks.indexOf("different") + 1}.${trouble}`];
+  if (marks.includes("different")) {
+    const difference = `The outputs first differ at line ${marks.indexOf("different") + 1}.${trouble}`;
+    if (python.isRace) return ["", `${difference} This is a race: with other timing, Python prints in JavaScript's order too.`];
+    const order = python.mode === "node" && isReordered(python, javascript) ? " Python follows Node's order here, and your browser has its own." : "";
+    return ["wrong", difference + order];
+  }
   if (!marks.length) return ["", `Neither printed anything.${trouble}`];
   const same = marks.filter((mark) => mark === "same").length;
   if (python.isCutShort || javascript.isCutShort || python.lines.length > MOST_LINES) {
@@ -78,10 +103,13 @@ function showViewer(html) {
   $("#steps").hidden = !html;
 }
 
-function showOrders({ runs, usualRuns, orders }, editor, onChoose) {
-  const found = orders.length === 1 ? "Only one order was found" : `${plural(orders.length, "order")} were found`;
-  const fewer = runs < usualRuns ? ` The program is slow, so it got fewer than the usual ${usualRuns}, and a rare order may be missing.` : "";
-  $("#orders-found").textContent = `${found} in ${plural(runs, "run")} of the Python with different timing.${fewer}`;
+function showOrders({ runs, usualRuns, count, orders }, editor, onChoose) {
+  $("#orders-found").textContent = [
+    `${count === 1 ? "One order was" : `${plural(count, "order")} were`} found in ${plural(runs, "run")} of the Python, each with other timing.`,
+    runs < usualRuns ? `The program takes long, so it got fewer than the usual ${usualRuns}.` : "",
+    "This is a sample, so a rare order may be missing.",
+    count > orders.length ? `Here are ${orders.length} of them.` : "",
+  ].join(" ");
   const usual = orders[0].lines;
   const cards = orders.map(({ lines, problem, count, seed }, index) => {
     const items = lines.slice(0, MOST_LINES).map((line, at) => {
@@ -91,7 +119,7 @@ function showOrders({ runs, usualRuns, orders }, editor, onChoose) {
     return element(
       "li",
       element("h3", `Order ${index + 1} `, Object.assign(element("span", plural(count, "run")), { className: "tag" })),
-      Object.assign(element("ol", ...items), { className: "output" }),
+      items.length ? Object.assign(element("ol", ...items), { className: "output" }) : element("p", "It prints nothing."),
       problem ? problemView(problem, editor) : "",
       button(`Step through order ${index + 1}`, () => onChoose(seed, index + 1)),
     );
