@@ -9,7 +9,6 @@ from __future__ import annotations
 import asyncio
 import builtins
 import multiprocessing.process
-import os
 import socket
 import subprocess
 import sys
@@ -71,6 +70,17 @@ class _OnTheSpot(Executor):
         return future
 
 
+class _NoSystem(ModuleType):
+    """Messages share their code with workers, but within one process they never call this part."""
+
+    NAME = "jsloop.workers.system"
+
+    def __getattr__(self, name: str) -> type:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return _refusing_class("Worker", "processes")
+
+
 def install() -> None:
     """Call this once, before a loop is made."""
     stand_in: Callable[[object, str, object], None] = setattr
@@ -80,9 +90,7 @@ def install() -> None:
     stand_in(asyncio, "sleep", asyncio.tasks.sleep)
     stand_in(asyncio, "SelectorEventLoop", BrowserLoop)
     stand_in(time, "sleep", _sleep)
-    # Messages share their code with workers, which import these but never get to use them.
-    sys.modules["resource"] = ModuleType("resource")
-    stand_in(os, "register_at_fork", lambda **_: None)
+    sys.modules[_NoSystem.NAME] = _NoSystem(_NoSystem.NAME)
 
     loop = jsloop.new_event_loop()
     loop.close()

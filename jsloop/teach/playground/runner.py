@@ -108,6 +108,8 @@ def _explore(request: Request) -> dict[str, object]:
     for seed in seeds_for(RUNS, None):
         with _folder_of(request["files"]):
             found.add(outcome := run_script(SCRIPT, (), request["mode"], None, seed))
+        if isinstance(outcome.error, NotInBrowserError):  # so these are not the program's orders
+            return {"problem": _describe(outcome.error)}
         if isinstance(outcome.error, EndlessError) or time.monotonic() > end:
             break
     # The first, and then those that fail, are the ones most worth showing.
@@ -159,7 +161,7 @@ def _describe(error: BaseException) -> dict[str, Any]:
     if isinstance(error, SystemExit):
         return {"text": f"The program exits with code {exit_code_of(error)}.", "line": line}
     if isinstance(error, UnsettledError | EndlessError):
-        return {"text": _without_folder(f"The program does not end: {error}"), "line": line}
+        return {"text": _without_folder(f"Stopped: {error}."), "line": line}
     return {"traceback": text.rstrip(), "line": line}
 
 
