@@ -26,7 +26,7 @@ from jsloop.teach.course.accidents import logged_errors
 from jsloop.teach.playground.browser import NotInBrowserError
 from jsloop.teach.trace import Recording, trace_script
 from jsloop.teach.trace.record import calls
-from jsloop.virtual import VirtualClock
+from jsloop.virtual import VirtualClock, clock
 from jsloop.virtual.errors import EndlessError
 from jsloop.virtual.exploring import RUNS, run_script, seeds_for
 from jsloop.virtual.outcomes import Exploration
@@ -36,7 +36,10 @@ SCRIPT = "main.py"
 EXPLORING_TIME = 3  # seconds; a slow program gets fewer runs
 MOST_ORDERS = 24
 ENDLESS = "Is there an endless loop, or a long wait?"
-LINES_BEFORE_FOLDING = 60  # to follow a loop line by line costs far more here than elsewhere
+
+# Python is several times slower here, so it gives up sooner on what only costs time.
+LINES_BEFORE_FOLDING = 60  # following a loop line by line
+SPINS_BEFORE_CREEP = 10_000  # holding virtual time still for a loop that waits for it
 
 _USUAL_PROGRAM = """\
 from jsloop import Promise, EventTarget, fs, scheduler, set_timeout, sleep
@@ -55,11 +58,12 @@ class Request(TypedDict):
     mostLines: int
     seconds: int  # after which python.js interrupts the program
     seed: NotRequired[int]
+    wanted: NotRequired[list[str]]  # the lines of an order at which exploring may stop
 
 
 def warm_up() -> None:
-    """Import all that a usual run needs, so that no run has to."""
-    calls.LINES_BEFORE_FOLDING = LINES_BEFORE_FOLDING
+    """Import all that a usual run needs, so that no run has to. Call this once."""
+    calls.LINES_BEFORE_FOLDING, clock.SPINS_BEFORE_CREEP = LINES_BEFORE_FOLDING, SPINS_BEFORE_CREEP
     with _folder_of({SCRIPT: _USUAL_PROGRAM}):
         trace_script(SCRIPT, clock=VirtualClock(), echo=False).html()
     sys.dont_write_bytecode = False  # a module that a run imports is compiled only once
@@ -110,6 +114,8 @@ def _explore(request: Request) -> dict[str, object]:
             found.add(outcome := run_script(SCRIPT, (), request["mode"], None, seed))
         if isinstance(outcome.error, NotInBrowserError):  # so these are not the program's orders
             return {"problem": _describe(outcome.error)}
+        if _lines(outcome.output, request) == request.get("wanted"):
+            return {"isFound": True}
         if isinstance(outcome.error, EndlessError) or time.monotonic() > end:
             break
     # The first, and then those that fail, are the ones most worth showing.

@@ -142,14 +142,18 @@ function runJavaScript({ files, clicks, mostLines, seconds }, onChange) {
 
   const endAfter = (delay, cause) => setTimeout(end, delay * 1000, `Stopped after ${delay} s: ${cause}`);
 
+  function askWhatIsPending() {
+    silence = endAfter(seconds, "the script never gives the loop back. Is there an endless loop, or an endless chain of microtasks?");
+    sandbox.send(null);
+  }
+
   function onMessage({ hasStarted, pending, log, warning, error, line }) {
     if (hasStarted || pending !== undefined) {
       limit ??= endAfter(LONGEST_WAIT, "a timer, a frame or a worker was still waiting.");
       clearTimeout(silence);
-      silence = endAfter(seconds, "the script never gives the loop back. Is there an endless loop, or an endless chain of microtasks?");
       quietPolls = pending === 0 ? quietPolls + 1 : 0;
       if (quietPolls > 1) end();
-      else poll = setTimeout(() => sandbox.send(null), POLL);
+      else poll = setTimeout(askWhatIsPending, POLL);
       return;
     }
     quietPolls = 0;

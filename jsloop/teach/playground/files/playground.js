@@ -197,8 +197,7 @@ function run() {
     showViewer(runs.python.viewer);
     await javascriptEnded;
     if (isCurrent() && isReordered(runs.python, runs.javascript)) {
-      const { orders } = await askPython(exploring(request));
-      runs.python.isRace = orders?.some(({ lines }) => sameLines(lines, runs.javascript.lines));
+      runs.python.isRace = (await askPython({ ...exploring(request), wanted: runs.javascript.lines })).isFound;
     }
     draw();
     if (isCurrent()) showProgress("");
