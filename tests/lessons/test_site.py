@@ -1,37 +1,14 @@
 """`jsloop learn --html`, and its pages in real Chromium."""
 
 import re
-from contextlib import contextmanager
 from urllib.parse import unquote
+
+import pytest
+from lessons.pages import accessibility_faults, build, visiting
 
 from jsloop.teach.course.catalogue import read_course
 
 from support import cli
-
-
-def build(folder, *args):
-    result = cli("learn", *args, "--html", folder)
-    assert (result.returncode, result.stderr) == (0, "")
-    return folder
-
-
-@contextmanager
-def visiting(chromium, file):
-    """The page, opened from the disk. It may raise no error and ask nothing of the network."""
-    page, faults = chromium.open(""), []
-
-    async def go():
-        await page.context.unroute_all()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda sent: sent.url.startswith("http") and faults.append(sent))
-        await page.goto(file.as_uri())
-
-    try:
-        chromium.wait(go())
-        yield page
-    finally:
-        chromium.wait(page.context.close())
-    assert faults == []
 
 
 def guess(chromium, page, *lines):
@@ -115,3 +92,49 @@ def test_a_site_can_be_written_again_but_not_over_other_files(tmp_path):
     result = cli("learn", "--html", tmp_path)
     assert result.returncode == 2 and "holds other files" in result.stderr
     assert (tmp_path / "index.html").read_text() == "my home page"
+
+
+@pytest.mark.slow
+def test_enter_checks_a_guess_that_was_clicked(site, chromium):
+    with visiting(chromium, site / "02-timers" / "index.html") as page:
+        chromium.wait(page.locator("#choices").get_by_text("end", exact=True).click())
+        chromium.wait(page.keyboard.press("Enter"))
+        assert chromium.wait(page.locator("#guess li").count()) == 1
+        assert "Not quite" in chromium.wait(page.inner_text("#verdict"))
+        chromium.wait(page.focus("#choices button"))  # as by Tab, and then Enter is the button's
+        chromium.wait(page.keyboard.press("Enter"))
+        assert chromium.wait(page.locator("#guess li").count()) == 2
+
+
+@pytest.mark.slow
+def test_progress_is_kept_and_shown_on_the_index(site, chromium):
+    def go_to(name):
+        chromium.wait(page.goto((site / name / "index.html").as_uri()))
+
+    def states():
+        return chromium.wait(page.locator(".lessons .state").all_text_contents())[:3]
+
+    with visiting(chromium, site / "01-call-stack" / "index.html") as page:
+        guess(chromium, page, "enter outer", "enter inner", "leave inner", "leave outer", "end")
+        guess(chromium, page, "end")  # a later mistake takes nothing away
+        go_to("02-timers")
+        guess(chromium, page, "end")
+        assert chromium.wait(accessibility_faults(page)) == []
+        go_to(".")
+        assert states() == ["✓ Solved", "Tried", ""]
+        assert chromium.wait(page.inner_text("#progress")).startswith("1 of ")
+        assert chromium.wait(page.get_attribute("#continue", "href")).endswith("timers/index.html")
+        assert chromium.wait(accessibility_faults(page)) == []
+        page.on("dialog", lambda dialog: dialog.accept())
+        chromium.wait(page.click("#forget"))
+        chromium.wait(page.reload())
+        assert states() == ["", "", ""]
+
+
+@pytest.mark.slow
+def test_the_quiz_works_in_a_browser_that_refuses_storage(site, chromium):
+    refusal = "Object.defineProperty(window, 'localStorage', { get() { throw new Error(); } })"
+    with visiting(chromium, site / "index.html") as page:
+        chromium.wait(page.add_init_script(refusal))
+        chromium.wait(page.click("text=Promises against timers"))
+        assert "Right" in guess(chromium, page, "end", "first then", "second then", "timer")

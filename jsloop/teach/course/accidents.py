@@ -1,7 +1,8 @@
 """Telling a lesson that crashes by accident from one that shows an error on purpose.
 
 An error is meant if the lesson names its class, in its text or in its Python. Code that raises or
-rejects with an error does that already, and a misspelt name does not.
+rejects with an error does that already, and a misspelt name does not. Where only the JavaScript
+throws, the Python is meant to fail in some other way, such as by `1 / 0`.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ if TYPE_CHECKING:  # the playground imports this module, and has no Markdown
     from jsloop.teach.course.lesson import Lesson
 
 _ALWAYS_MEANT = (SystemExit, RejectionError)  # an exit, or a rejection with a plain value
+_MISSPELLINGS = (NameError, AttributeError, ImportError)
 
 
 @contextmanager
@@ -42,19 +44,23 @@ def logged_errors() -> Iterator[list[BaseException]]:
 
 def first_accident(lesson: Lesson, errors: list[BaseException]) -> str:
     """A message for the lesson's author, or nothing if every error is meant."""
-    files = [lesson.text_file, *lesson.folder.glob("*.py")]
-    words = {
-        word for file in files for word in re.findall(r"\w+", file.read_text("utf-8", "replace"))
-    }
+    text, python, javascript = (_words(lesson, each) for each in ("*.md", "*.py", "*.js"))
+    must_fail = "throw" in javascript and python.isdisjoint({"raise", "reject"})
     for error in errors:
         name = type(error).__name__
-        if name not in words and not isinstance(error, _ALWAYS_MEANT):
+        is_named = name in text or name in python or isinstance(error, _ALWAYS_MEANT)
+        if not is_named and (not must_fail or isinstance(error, _MISSPELLINGS)):
             detail = "".join(f": {line}" for line in str(error).splitlines()[:1])
             return (
                 f"{_origin(lesson, error)}: the lesson crashes with {name}{detail}. "
                 f"If it is meant to, name {name} in its {lesson.text_file.name}."
             )
     return ""
+
+
+def _words(lesson: Lesson, pattern: str) -> set[str]:
+    texts = (file.read_text("utf-8", "replace") for file in lesson.folder.glob(pattern))
+    return {word for text in texts for word in re.findall(r"\w+", text)}
 
 
 def _origin(lesson: Lesson, error: BaseException) -> str:

@@ -16,8 +16,7 @@ console.log("script");
   virtualTime: true,
   mode: "browser",
 };
-const SECONDS = 5;
-const MOST_STEPS = 20_000;
+const LIMITS = { seconds: 5, steps: 20_000 };
 const { lessons, pyodide, stepsIfEndless } = JSON.parse($("#playground-data").textContent);
 const examples = [{ name: "", files: {}, clicks: [], program: FIRST_PROGRAM }, ...lessons];
 const python = new Python(pyodide);
@@ -131,9 +130,9 @@ function requestFor(program) {
     mode: program.mode,
     virtualTime: program.virtualTime,
     clicks,
-    mostSteps: isEndless && program.python === original.python ? stepsIfEndless : MOST_STEPS,
+    mostSteps: isEndless && program.python === original.python ? stepsIfEndless : LIMITS.steps,
     mostLines: MOST_LINES,
-    seconds: SECONDS,
+    seconds: LIMITS.seconds,
   };
 }
 
@@ -204,7 +203,7 @@ function run() {
   });
 }
 
-const exploring = (request) => ({ ...request, action: "explore", seconds: 2 * SECONDS });
+const exploring = (request) => ({ ...request, action: "explore", seconds: 2 * request.seconds });
 
 function explore() {
   const request = requestFor(currentProgram());

@@ -67,8 +67,10 @@ function verdictOf(marks, python, javascript) {
   if (marks.includes("different")) {
     const difference = `The outputs first differ at line ${marks.indexOf("different") + 1}.${trouble}`;
     if (python.isRace) return ["", `${difference} This is a race: with other timing, Python prints in JavaScript's order too.`];
-    const order = python.mode === "node" && isReordered(python, javascript) ? " Python follows Node's order here, and your browser has its own." : "";
-    return ["wrong", difference + order];
+    const engine = python.mode === "node" ? "Node" : "Chromium";
+    const isOtherEngine = engine === "Node" || !navigator.userAgent.includes("Chrome/");
+    const note = isOtherEngine && isReordered(python, javascript) ? ` Python follows ${engine}'s order, and your browser has its own.` : "";
+    return ["wrong", difference + note];
   }
   if (!marks.length) return ["", `Neither printed anything.${trouble}`];
   const same = marks.filter((mark) => mark === "same").length;
