@@ -20,6 +20,7 @@ def test_a_lesson_links_to_its_code_and_edits_survive_a_reload(newcomer):
     page = newcomer.page
     newcomer.wait(page.click("text=Promises against timers"))
     newcomer.wait(page.click("text=run it in the playground"))
+    newcomer.wait(page.wait_for_url("**/playground/*"))
     assert "second then" in newcomer.text("#python") and "console" in newcomer.text("#javascript")
     assert newcomer.wait(page.input_value("#mode")) == "node"
     type_at_the_end(newcomer, "python", "if mine:\nindented")
@@ -42,6 +43,7 @@ def test_a_link_carries_the_code_and_runs_nothing(learner, newcomer):
     link, page = learner.wait(learner.page.input_value("#link")), newcomer.page
 
     newcomer.wait(page.click("text=Open the playground"))
+    newcomer.wait(page.wait_for_url("**/playground/*"))
     type_at_the_end(newcomer, "javascript", "// mine")
     newcomer.wait(page.goto(link))
     newcomer.wait(page.reload())
