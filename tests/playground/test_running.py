@@ -1,5 +1,7 @@
 """Running programs in the playground: real Chromium, and the Pyodide that npm has."""
 
+import socket
+
 import pytest
 from lessons.pages import accessibility_faults
 
@@ -17,11 +19,13 @@ set_immediate(print, "immediate")
 
 
 @pytest.fixture
-def impatient(learner):
-    usual = learner.wait(learner.page.evaluate("LIMITS.seconds"))
-    learner.wait(learner.page.evaluate("LIMITS.seconds = 0.3"))
-    yield learner
-    learner.wait(learner.page.evaluate("usual => LIMITS.seconds = usual", usual))
+def set_limits(learner):
+    def set_limits(**seconds):
+        learner.wait(learner.page.evaluate("seconds => Object.assign(SECONDS, seconds)", seconds))
+
+    usual = learner.wait(learner.page.evaluate("SECONDS"))
+    yield set_limits
+    set_limits(**usual)
 
 
 def test_an_example_runs_on_both_sides_and_can_be_stepped_through(learner):
@@ -147,15 +151,24 @@ def test_what_a_browser_lacks_is_not_called_a_difference_or_an_order(learner):
     assert "needs processes" in learner.text("#python-notes") and not learner.sees("#orders")
 
 
-def test_endless_loops_are_stopped_and_the_page_goes_on(impatient):
+def test_endless_loops_are_stopped_and_the_page_goes_on(learner, set_limits):
+    set_limits(stuck=0.3)
     for python, javascript in (
         ("while True: pass", "while (true);"),
         ("import time; time.sleep(99)", "(function spin() { queueMicrotask(spin); })()"),
     ):
-        impatient.run(python, javascript)
+        learner.run(python, javascript)
         for side in ("python", "javascript"):
-            assert "Stopped after 0.3 s" in impatient.text(f"#{side}-notes")
-            assert "endless loop" in impatient.text(f"#{side}-notes")
+            assert "Stopped after" in learner.text(f"#{side}-notes")
+            assert "endless loop" in learner.text(f"#{side}-notes")
+
+
+def test_a_program_that_waits_for_ever_is_stopped(learner, set_limits):
+    set_limits(inAll=0.5)
+    python = "import jsloop\njsloop.set_interval(print, 1e6)"
+    learner.run(python, "setInterval(console.log, 1e6);", skips_waits=False)
+    assert "Stopped after" in learner.text("#python-notes") and learner.sees("#steps")
+    assert "a timer, a frame or a worker was still waiting" in learner.text("#javascript-notes")
 
 
 def test_a_flood_of_output_is_cut(learner):
@@ -169,6 +182,16 @@ def test_output_stays_text_and_code_has_no_access_to_the_site(learner):
     learner.run(python, f"console.log('{markup}'); console.log(origin);")
     assert learner.output() == learner.output("javascript") == [markup, "null"]
     assert markup in learner.viewer_at_the_end() and learner.texts("u") == []
+
+
+def test_code_has_no_network(learner):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"http://127.0.0.1:{server.getsockname()[1]}/a.js"
+        learner.run("", f"await import('{address}');")
+        assert "Failed to fetch" in learner.text("#javascript-notes")
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
 
 
 def test_stop_ends_a_program_that_cannot_be_interrupted(learner):

@@ -42,14 +42,18 @@ class NotInBrowserError(RuntimeError):
 
 
 class _NothingToPoll:
+    def __init__(self, on_turn: Callable[[], None]) -> None:
+        self._on_turn = on_turn
+
     def select(self, timeout: float | None) -> list[object]:
+        self._on_turn()
         if timeout != 0:
             _nap(min(timeout or LONGEST_NAP, LONGEST_NAP))
         return []
 
 
 class BrowserLoop(asyncio.BaseEventLoop):
-    _selector = _NothingToPoll()
+    _selector: _NothingToPoll
 
     def _process_events(self, events: list[object]) -> None:
         pass
@@ -81,10 +85,11 @@ class _NoSystem(ModuleType):
         return _refusing_class("Worker", "processes")
 
 
-def install() -> None:
-    """Call this once, before a loop is made."""
+def install(on_turn: Callable[[], None]) -> None:
+    """Call this once, before a loop is made. `on_turn` hears that the program is not stuck."""
     stand_in: Callable[[object, str, object], None] = setattr
 
+    BrowserLoop._selector = _NothingToPoll(on_turn)
     asyncio._set_running_loop(None)  # Pyodide's own, which counts as running for ever
     stand_in(asyncio, "run", asyncio.runners.run)
     stand_in(asyncio, "sleep", asyncio.tasks.sleep)

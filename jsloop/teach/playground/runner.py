@@ -56,7 +56,6 @@ class Request(TypedDict):
     virtualTime: bool
     mostSteps: int
     mostLines: int
-    seconds: int  # after which python.js interrupts the program
     seed: NotRequired[int]
     wanted: NotRequired[list[str]]  # the lines of an order at which exploring may stop
 
@@ -73,17 +72,18 @@ def warm_up() -> None:
 
 def answer(request_text: str) -> str:
     request: Request = json.loads(request_text)
+    began = time.monotonic()
     random.seed()  # or every run would draw the same numbers
     try:
         return json.dumps(_explore(request) if request["action"] == "explore" else _run(request))
     except SyntaxError as error:
         return json.dumps({"problem": _describe(error.with_traceback(None))})
-    except KeyboardInterrupt:
-        return json.dumps({"problem": {"text": f"Stopped after {request['seconds']} s. {ENDLESS}"}})
+    except KeyboardInterrupt:  # from python.js, when the time is up
+        return json.dumps({"problem": {"text": f"Stopped {_after(began)}. {ENDLESS}"}})
 
 
 def _run(request: Request) -> dict[str, object]:
-    seed = request.get("seed")
+    seed, began = request.get("seed"), time.monotonic()
     with _folder_of(request["files"]), logged_errors() as survived:
         recording = trace_script(
             SCRIPT,
@@ -94,7 +94,7 @@ def _run(request: Request) -> dict[str, object]:
         )
         if recording.ending == "interrupted":
             last = recording.steps[-1]
-            last.sentence = last.sentence.replace("by Ctrl-C", f"after {request['seconds']} s")
+            last.sentence = last.sentence.replace("by Ctrl-C", _after(began))
         problem = _problem(recording, survived)
     errors = "".join(each.text for each in recording.writes if each.stream == "stderr")
     return {
@@ -132,6 +132,10 @@ def _explore(request: Request) -> dict[str, object]:
             for each in shown
         ]
     return {"runs": found.runs, "usualRuns": RUNS, "count": len(found), "orders": orders}
+
+
+def _after(began: float) -> str:
+    return f"after {time.monotonic() - began:.0f} s"
 
 
 def _lines(output: str, request: Request) -> list[str]:

@@ -124,7 +124,6 @@ function problemOf(error, line) {
 // function that stops it.
 function runJavaScript({ files, clicks, mostLines, seconds }, onChange) {
   const POLL = 50; // milliseconds
-  const LONGEST_WAIT = 30; // seconds; JavaScript cannot skip its waits, as Python can
   const run = { lines: [], errors: "", problem: null, isRunning: true, isCutShort: false };
   let quietPolls = 0;
   let messages = 0;
@@ -143,13 +142,13 @@ function runJavaScript({ files, clicks, mostLines, seconds }, onChange) {
   const endAfter = (delay, cause) => setTimeout(end, delay * 1000, `Stopped after ${delay} s: ${cause}`);
 
   function askWhatIsPending() {
-    silence = endAfter(seconds, "the script never gives the loop back. Is there an endless loop, or an endless chain of microtasks?");
+    silence = endAfter(seconds.stuck, "the script never gives the loop back. Is there an endless loop, or an endless chain of microtasks?");
     sandbox.send(null);
   }
 
   function onMessage({ hasStarted, pending, log, warning, error, line }) {
     if (hasStarted || pending !== undefined) {
-      limit ??= endAfter(LONGEST_WAIT, "a timer, a frame or a worker was still waiting.");
+      limit ??= endAfter(seconds.inAll, "a timer, a frame or a worker was still waiting.");
       clearTimeout(silence);
       quietPolls = pending === 0 ? quietPolls + 1 : 0;
       if (quietPolls > 1) end();

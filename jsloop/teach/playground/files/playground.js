@@ -16,7 +16,8 @@ console.log("script");
   virtualTime: true,
   mode: "browser",
 };
-const LIMITS = { seconds: 5, steps: 20_000 };
+const SECONDS = { stuck: 5, inAll: 20 };
+const MOST_STEPS = 20_000;
 const { lessons, pyodide, stepsIfEndless } = JSON.parse($("#playground-data").textContent);
 const examples = [{ name: "", files: {}, clicks: [], program: FIRST_PROGRAM }, ...lessons];
 const python = new Python(pyodide);
@@ -130,9 +131,9 @@ function requestFor(program) {
     mode: program.mode,
     virtualTime: program.virtualTime,
     clicks,
-    mostSteps: isEndless && program.python === original.python ? stepsIfEndless : LIMITS.steps,
+    mostSteps: isEndless && program.python === original.python ? stepsIfEndless : MOST_STEPS,
     mostLines: MOST_LINES,
-    seconds: LIMITS.seconds,
+    seconds: SECONDS,
   };
 }
 
@@ -196,21 +197,19 @@ function run() {
     showViewer(runs.python.viewer);
     await javascriptEnded;
     if (isCurrent() && isReordered(runs.python, runs.javascript)) {
-      runs.python.isRace = (await askPython({ ...exploring(request), wanted: runs.javascript.lines })).isFound;
+      runs.python.isRace = (await askPython({ ...request, action: "explore", wanted: runs.javascript.lines })).isFound;
     }
     draw();
     if (isCurrent()) showProgress("");
   });
 }
 
-const exploring = (request) => ({ ...request, action: "explore", seconds: 2 * request.seconds });
-
 function explore() {
   const request = requestFor(currentProgram());
   return begin(async (isCurrent) => {
     clearResults();
     revealResults();
-    const found = await askPython(exploring(request));
+    const found = await askPython({ ...request, action: "explore" });
     if (!isCurrent()) return;
     showProgress("");
     showNotes("python", found, editors.python);

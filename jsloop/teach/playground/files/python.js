@@ -5,6 +5,23 @@ async function pythonWorker(port) {
   const nextMessage = () => new Promise((resolve) => (port.onmessage = ({ data }) => resolve(data)));
   const load = (file) => import(`data:text/javascript,${encodeURIComponent(new TextDecoder().decode(file))}`);
   let deadline = Infinity;
+  let onTurn = () => {};
+
+  // A program may be stuck for `seconds.stuck`, and may go on for `seconds.inAll` if it is not.
+  function startClock({ seconds }) {
+    const end = Date.now() + seconds.inAll * 1000;
+    let toldAt = Date.now();
+    onTurn = () => {
+      const now = Date.now();
+      if (deadline === Infinity || now > end) return;
+      deadline = Math.min(end, now + seconds.stuck * 1000);
+      if (now - toldAt < 500) return;
+      toldAt = now;
+      port.postMessage({ isAlive: true });
+    };
+    deadline = Date.now() + seconds.stuck * 1000;
+  }
+
   try {
     const files = await nextMessage();
     // The sandbox has no network, so Pyodide finds its files among those that the page has sent.
@@ -16,7 +33,7 @@ async function pythonWorker(port) {
     const pyodide = await loadPyodide({ indexURL: "file:///", createPyodideModule, stdin: () => null });
     globalThis.fetch = fetch;
     pyodide.unpackArchive(files["jsloop.zip"], "zip", { extractDir: pyodide.runPython("import site; site.getsitepackages()[0]") });
-    pyodide.pyimport("jsloop.teach.playground.browser").install();
+    pyodide.pyimport("jsloop.teach.playground.browser").install(() => onTurn());
     const runner = pyodide.pyimport("jsloop.teach.playground.runner");
     const answer = runner.answer.copy();
     runner.warm_up();
@@ -34,7 +51,7 @@ async function pythonWorker(port) {
       port.postMessage({ reply });
       pyodide._module.HEAPU8.set(fresh); // a new interpreter for each program, at the cost of a copy
       const request = await nextMessage();
-      deadline = Date.now() + request.seconds * 1000;
+      startClock(request);
       reply = answer(JSON.stringify(request));
       deadline = Infinity;
     }
@@ -78,6 +95,8 @@ class Python {
   #files = null;
   #sandbox = null;
   #waiting = null;
+  #watchdog = null;
+  #patience = 0; // seconds
 
   constructor(pyodide) {
     this.#pyodide = pyodide;
@@ -93,22 +112,23 @@ class Python {
     const files = await this.#wait(({ resolve, reject }) => this.#fetchFiles().then(resolve, reject));
     this.#sandbox = startSandbox(pythonWorker, {
       type: "module",
-      onMessage: ({ reply, failure }) =>
-        reply ? this.#waiting?.resolve(reply) : this.stop(`Python stopped working, and will start afresh: ${failure}`),
+      onMessage: ({ reply, isAlive, failure }) => {
+        if (isAlive) this.#watch();
+        else if (reply) this.#waiting?.resolve(reply);
+        else this.stop(`Python stopped working, and will start afresh: ${failure}`);
+      },
       onFailure: () => this.stop("Python could not run in this browser. Try a recent Chrome, Edge or Firefox."),
     });
     await this.#wait(() => this.#sandbox.send(files));
   }
 
   async ask(request) {
-    // A program can catch the interruption, or be stuck where Python does not look for one.
-    const seconds = request.seconds + Python.GRACE;
-    const giveUp = () => this.stop(`Stopped after ${seconds} s. Does the program have an endless loop?`);
-    const timer = setTimeout(giveUp, seconds * 1000);
+    this.#patience = request.seconds.stuck + Python.GRACE;
+    this.#watch();
     try {
       return JSON.parse(await this.#wait(() => this.#sandbox.send(request)));
     } finally {
-      clearTimeout(timer);
+      clearTimeout(this.#watchdog);
     }
   }
 
@@ -118,6 +138,13 @@ class Python {
     this.#sandbox?.end();
     this.#sandbox = null;
     this.#waiting.reject(new Error(reason));
+  }
+
+  // A program can catch the interruption, or be stuck where Python does not look for one.
+  #watch() {
+    clearTimeout(this.#watchdog);
+    const giveUp = () => this.stop(`Stopped after ${this.#patience} s without a sign of life. Is there an endless loop?`);
+    this.#watchdog = setTimeout(giveUp, this.#patience * 1000);
   }
 
   #wait(begin) {
