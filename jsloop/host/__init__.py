@@ -1,12 +1,12 @@
 """The kernel on an asyncio loop: the pump, our loops, and the functions that programs call."""
 
-from jsloop.host.adapter import AsyncioHost, host_of
+from jsloop.host.adapter import host_of
 from jsloop.host.async_calls import async_function
 from jsloop.host.current import current, peek, scheduler_if_any, scheduler_of
+from jsloop.host.interrupts import only_interrupts
 from jsloop.host.loop import Backend, loop_class, new_event_loop
 from jsloop.host.nesting import outside_any_loop
 from jsloop.host.promise import Later, Promise, Resolvers, deferred_promise, stoppable
-from jsloop.host.pump import Lifetime
 from jsloop.host.scheduling import (
     Immediate,
     cancel_animation_frame,
@@ -24,15 +24,14 @@ from jsloop.host.scheduling import (
 )
 from jsloop.host.shutdown import at_shutdown
 from jsloop.host.tasks import KeptTask, start_task, stepped_task
+from jsloop.host.timeouts import has_timed_out_work
 from jsloop.host.waiter import Waiter
 
 __all__ = [
-    "AsyncioHost",
     "Backend",
     "Immediate",
     "KeptTask",
     "Later",
-    "Lifetime",
     "Promise",
     "Resolvers",
     "Waiter",
@@ -44,10 +43,12 @@ __all__ = [
     "clear_interval",
     "current",
     "deferred_promise",
+    "has_timed_out_work",
     "host_of",
     "loop_class",
     "new_event_loop",
     "next_tick",
+    "only_interrupts",
     "outside_any_loop",
     "peek",
     "post_after",

@@ -6,7 +6,6 @@ has to remain the user's own object. So the object's methods are wrapped where t
 
 from __future__ import annotations
 
-import asyncio
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -20,6 +19,14 @@ PROTOCOL_CALLBACKS = (
     "connection_made", "connection_lost", "data_received", "buffer_updated", "eof_received",
     "datagram_received", "error_received", "pause_writing", "resume_writing",
 )  # fmt: skip
+
+_READ_PIPES = ("ReadUnixTransport", "_UnixReadPipeTransport", "_ProactorReadPipeTransport")
+# What a server may be bound to, to be reached under this name.
+_LISTENING_ON: dict[str | None, tuple[str, ...]] = {
+    "127.0.0.1": ("127.0.0.1", "0.0.0.0"),
+    "::1": ("::1", "::"),
+    "localhost": ("127.0.0.1", "0.0.0.0", "::1", "::"),
+}
 
 
 class Connections:
@@ -74,11 +81,18 @@ class Connections:
     def runs_subprocess(self) -> bool:
         return any(map(_is_running, self._processes))
 
-    def close_exited_processes(self) -> None:
-        """Their unread pipes are still open, and would complain once the loop is closed."""
-        for process in self._processes:
-            if process.get_returncode() is not None:
-                process.close()
+    def close_exited_processes(self) -> bool:
+        """Their unread pipes would complain once the loop is closed. True if there were any."""
+        exited = [each for each in self._processes if each.get_returncode() is not None]
+        for process in exited:
+            process.close()
+        return bool(exited)
+
+    def serves(self, host: str | None, port: int | None) -> bool:
+        """Whether a server of this loop listens at this address."""
+        addresses = [(each, port) for each in _LISTENING_ON.get(host, (host,))]
+        sockets = (each for server in self.servers for each in server.sockets or ())
+        return any(each.getsockname()[:2] in addresses for each in sockets)
 
     def _is_open_and_watched(self, transport: Any) -> bool:
         if not _is_open(transport) or _is_paused_pipe(transport):
@@ -159,7 +173,7 @@ def _raise(error: BaseException) -> None:
 
 
 def _is_running(process: Any) -> bool:
-    return process.get_returncode() is None or not all(map(_is_paused_pipe, _open_pipes(process)))
+    return process.get_returncode() is None or any(it.is_reading() for it in _open_pipes(process))
 
 
 def _is_over(process: Any) -> bool:
@@ -167,16 +181,14 @@ def _is_over(process: Any) -> bool:
 
 
 def _open_pipes(process: Any) -> list[Any]:
-    pipes = () if process.is_closing() else map(process.get_pipe_transport, (1, 2))
+    """They may outlast the process. uvloop calls it closed all the same."""
+    pipes = map(process.get_pipe_transport, (1, 2))
     return [pipe for pipe in pipes if pipe is not None and not pipe.is_closing()]
 
 
 def _is_paused_pipe(transport: Any) -> bool:
-    """The standard loop stops reading a pipe whose data the program does not take."""
-    is_pipe = isinstance(transport, asyncio.ReadTransport) and not isinstance(
-        transport, asyncio.WriteTransport
-    )
-    return is_pipe and not transport.is_reading()
+    """A loop stops reading a pipe whose data the program does not take."""
+    return type(transport).__name__ in _READ_PIPES and not transport.is_reading()
 
 
 def _is_open(transport: Any) -> bool:
