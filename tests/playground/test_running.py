@@ -52,7 +52,7 @@ def test_a_teachers_lesson_has_its_files_afresh_in_each_run(learner):
 def test_each_lessons_python_prints_what_it_does_on_a_computer(learner):
     learner.choose("")
     for lesson in read_course().lessons:
-        if not (lesson.name in (*NEED_A_COMPUTER, "chunks") or lesson.settings.endless):
+        if not (lesson.name in NEED_A_COMPUTER or lesson.settings.endless):
             mode = lesson.settings.mode
             (expected,) = explore_script(lesson.script, runs=1, mode=mode).outcomes
             learner.run(lesson.listings[0].python, mode=mode)

@@ -9,7 +9,7 @@ function double(count) {
 }
 
 function byTimer() {
-  if (double(1000)) {
+  if (double(50_000)) {
     setTimeout(byTimer, 0);
   } else {
     console.log("timers: last is", numbers.at(-1));

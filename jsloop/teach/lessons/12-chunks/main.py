@@ -14,7 +14,7 @@ def double(count):
 
 def by_timer():
     global done
-    if double(1000):
+    if double(50_000):
         set_timeout(by_timer, 0)
     else:
         print("timers: last is", numbers[-1])
