@@ -18,6 +18,7 @@ console.log("script");
 };
 const SECONDS = { stuck: 5, inAll: 20 };
 const MOST_STEPS = 20_000;
+const HEAD_START = 400; // milliseconds
 const { lessons, pyodide, stepsIfEndless } = JSON.parse($("#playground-data").textContent);
 const examples = [{ name: "", files: {}, clicks: [], program: FIRST_PROGRAM }, ...lessons];
 const python = new Python(pyodide);
@@ -181,6 +182,11 @@ function run() {
     clearResults();
     revealResults();
     $("#steps-of").textContent = "it";
+    // Python has a head start, since an endless JavaScript would take the processor from it.
+    const answered = askPython({ ...request, action: "run" });
+    let earlyStop = null;
+    stopJavaScript = (reason) => (earlyStop = { reason });
+    await Promise.race([answered, new Promise((resolve) => setTimeout(resolve, HEAD_START))]);
     const javascriptEnded = new Promise((resolve) => {
       if (!request.files["main.js"].trim()) return resolve();
       stopJavaScript = runJavaScript(request, (javascript) => {
@@ -189,8 +195,9 @@ function run() {
         if (!isDrawDue) setTimeout(draw, 20); // once for a burst of lines
         isDrawDue = true;
       });
+      if (earlyStop) stopJavaScript(earlyStop.reason);
     });
-    runs.python = { ...(await askPython({ ...request, action: "run" })), mode: request.mode };
+    runs.python = { ...(await answered), mode: request.mode };
     if (!isCurrent()) return;
     draw();
     showNotes("python", runs.python, editors.python);
