@@ -6,6 +6,7 @@ first, and raises when asked to remove a stranger. Each of those changes what a 
 
 from __future__ import annotations
 
+import itertools
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import copy_context
@@ -14,8 +15,11 @@ from typing import Any, Self, TypeVar, overload
 
 from jsloop.host import current
 from jsloop.kernel import Callback, arity, identity_of, require_callable
+from jsloop.platform.pointers import with_pointers
 
 F = TypeVar("F", bound=Callback)
+
+next_order = itertools.count(1).__next__  # of adding, for a port, which has two kinds of listener
 
 
 class UnhandledErrorEvent(Exception):  # noqa: N818 - it is the event that went unhandled
@@ -23,7 +27,7 @@ class UnhandledErrorEvent(Exception):  # noqa: N818 - it is the event that went 
 
 
 class _Subscription:
-    __slots__ = ("arity", "callback", "identity", "is_spent", "once")
+    __slots__ = ("arity", "callback", "identity", "is_spent", "once", "order")
 
     def __init__(self, callback: Callback, once: bool) -> None:
         self.callback = callback
@@ -31,6 +35,7 @@ class _Subscription:
         self.arity = arity(callback)
         self.once = once
         self.is_spent = False
+        self.order = 0
 
 
 class _Subscriptions:
@@ -55,6 +60,7 @@ class _Subscriptions:
             self.add(each, first=False)
 
     def add(self, subscription: _Subscription, first: bool) -> None:
+        subscription.order = -next_order() if first else next_order()
         self.in_order[subscription] = self.snapshot = None
         twins = self.by_identity.setdefault(subscription.identity, [])
         twins.insert(0 if first else len(twins), subscription)
@@ -73,10 +79,11 @@ class _Subscriptions:
 _NONE = _Subscriptions()
 
 
+@with_pointers(setMaxListeners="there is no limit on listeners")
 class EventEmitter:
     _subscriptions: dict[Hashable, _Subscriptions]
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         # Not in `__init__`, which a subclass need not call.
         emitter = super().__new__(cls)
         emitter._subscriptions = {}

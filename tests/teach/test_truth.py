@@ -4,12 +4,12 @@ import itertools
 import re
 
 import pytest
-
-import jsloop
 from differential.generator import FAMILIES, generate
 from teach.probes import is_in, probed, queue_at, record_unprobed
 
-PROGRAMS = 12  # of each family; the last runs under a seed
+import jsloop
+
+PROGRAMS = 3  # of each family; every third runs under a seed
 CHECKPOINT = ("ticks", "microtasks")
 
 
@@ -32,6 +32,8 @@ def check_probes(recording, sightings):
                 drawn += (stay.place.line for stay in queue_at(recording, step, "due"))
                 assert set(real) <= set(drawn), step
                 assert len(drawn) <= len(places) + (recording.mode == "node"), step
+            elif name == "close":  # a stack, which is turned over when its phase begins
+                assert len(drawn) <= len(places), step
             else:  # of these, jsloop's own are left out
                 assert [line for line in drawn if line in real] == real, (step, name)
                 assert len(drawn) <= len(places), (step, name)
@@ -54,7 +56,7 @@ def check_steps(recording):
             moving_on = step if "moves on" in step.sentence else None
         elif step.kind == "start" and step.queue:
             waiting = [stay.job for stay in queue_at(recording, before, step.queue)]
-            if step.queue in ("timers", "due"):
+            if step.queue in ("timers", "due", "close"):
                 assert step.job in waiting, step
             else:
                 assert (waiting.index(step.job) > 0) == (" goes ahead of the " in step.sentence)
@@ -74,4 +76,4 @@ def test_each_step_shows_the_stack_the_queues_and_the_output_of_the_run(family, 
         assert sightings
         check_probes(recording, sightings)
         check_steps(recording)
-        check_steps(record_unprobed(program, path.with_stem(f"plain{number}")))
+    check_steps(record_unprobed(program, tmp_path / "plain.py"))

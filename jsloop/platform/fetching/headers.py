@@ -9,6 +9,7 @@ from typing import TypeAlias
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from jsloop.kernel import Callback, arity
+from jsloop.platform.pointers import with_pointers
 
 HeadersInit: TypeAlias = Mapping[str, str | int] | Iterable[tuple[str, str | int]] | None
 
@@ -16,6 +17,7 @@ TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
+@with_pointers()
 class Headers(MutableMapping[str, str]):
     """Names are the same in any case, and the values of a repeated name are joined by commas."""
 
@@ -63,7 +65,7 @@ class Headers(MutableMapping[str, str]):
     def _joined(self) -> list[tuple[str, str]]:
         """One line for each name, in its first spelling."""
         names = {name.lower(): name for name in reversed(list(self._lines))}
-        return [(name, self[name]) for name in reversed(names.values())]
+        return [(name, _for_aiohttp(self[name])) for name in reversed(names.values())]
 
     def __getitem__(self, name: str) -> str:
         values = self._lines.getall(name)
@@ -80,6 +82,14 @@ class Headers(MutableMapping[str, str]):
 
     def __repr__(self) -> str:
         return f"Headers({dict(self)})"
+
+
+def _for_aiohttp(value: str) -> str:
+    """It sends UTF-8. A value that stands for such bytes, as a received one may, keeps them."""
+    try:
+        return value.encode("latin-1").decode()
+    except UnicodeError:
+        return value
 
 
 def _checked(name: object, value: object) -> str:

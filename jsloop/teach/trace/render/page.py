@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import html
 import json
+from collections import Counter
 from collections.abc import Hashable
 from importlib import resources
 from string import Template
 from typing import TYPE_CHECKING, Any
 
 from jsloop.kernel import Place
+from jsloop.teach.trace.record.sources import DEEPEST_STACK
 from jsloop.teach.trace.render.highlight import highlighted_lines
 from jsloop.teach.trace.wording import TERMINAL_CONTROLS, printable
 
@@ -76,7 +78,7 @@ def _data(recording: Recording) -> dict[str, object]:
         ]
         for p in recording.promises
     ]  # fmt: skip
-    never_ran = [[text[stay.callback], places[stay.place]] for stay in recording.never_ran]
+    never_ran = Counter((text[s.callback], places[s.place]) for s in recording.never_ran)
     stacks = [[places[place] for place in each] for each in stack]
     return {
         "mode": recording.mode,
@@ -93,8 +95,9 @@ def _data(recording: Recording) -> dict[str, object]:
         "marks": [[each.name, each.start, each.end, each.step] for each in recording.marks],
         "ending": recording.ending,
         "error": recording.error_text,
-        "neverRan": never_ran,
+        "neverRan": [[*key, count] for key, count in never_ran.items()],
         "stacks": stacks,
+        "deepestStack": DEEPEST_STACK,
         "places": [located(place) for place in places],
         "texts": list(text),
     }
