@@ -16,13 +16,14 @@ console.log("script");
   virtualTime: true,
   mode: "browser",
 };
-const SECONDS = 5;
+const SECONDS = { stuck: 5, inAll: 20 };
 const MOST_STEPS = 20_000;
+const HEAD_START = 400; // milliseconds
 const { lessons, pyodide, stepsIfEndless } = JSON.parse($("#playground-data").textContent);
 const examples = [{ name: "", files: {}, clicks: [], program: FIRST_PROGRAM }, ...lessons];
 const python = new Python(pyodide);
 const editors = Object.fromEntries(
-  Object.entries({ python: "Python", javascript: "JavaScript" }).map(([language, name]) => [
+  Object.entries(NAMES).map(([language, name]) => [
     language,
     createEditor($(`#${language}`), { language, label: `${name} code`, onChange: onEdit }),
   ]),
@@ -73,11 +74,11 @@ function say(notice) {
 
 function openAddress() {
   begin(() => showProgress(""));
-  opened = { key: `playground ${location.hash}`, ...readAddress() };
+  opened = { key: `playground ${new URLSearchParams(location.hash.slice(1))}`, ...readAddress() };
   const { example, original, notice, isLink } = opened;
   const edits = recall(opened.key);
   setProgram({ ...original, ...edits }, "open");
-  say(edits ? "These are your own edits. Reset brings back the original." : notice);
+  say(edits ? "This example has your own edits. Reset brings back the original." : notice);
   $("#reset").disabled = !edits;
   $("#from-link").hidden = !isLink;
   $("#example").selectedIndex = isLink ? examples.length : examples.indexOf(example);
@@ -90,8 +91,7 @@ function openAddress() {
 
 function onEdit() {
   const edits = isEdited() ? currentProgram() : null;
-  const isKept = remember(opened.key, edits);
-  say(isKept ? "" : "This browser will not keep your edits. Use Copy link to save them.");
+  if (!remember(opened.key, edits)) say("This browser will not keep your edits. Use Copy link to save them.");
   $("#reset").disabled = !edits;
   $("#sharing").hidden = true;
   $("#outdated").hidden = $("#output").hidden && $("#orders").hidden;
@@ -117,6 +117,12 @@ function clearResults() {
   for (const id of ["#output", "#orders", "#outdated"]) $(id).hidden = true;
   for (const side of Object.keys(editors)) showNotes(side, null);
   showViewer(null);
+}
+
+// The results come under the buttons, so those must not be at the very bottom of the window.
+function revealResults() {
+  $("main").classList.add("has-run");
+  $("#commands").scrollIntoView({ block: "nearest" });
 }
 
 function requestFor(program) {
@@ -172,22 +178,36 @@ function run() {
       if (!isCurrent()) return;
       showComparison(runs.python, runs.javascript);
       showNotes("javascript", runs.javascript, editors.javascript);
-      if (!runs.python.isRunning) showProgress(runs.javascript?.isRunning ? "Running…" : "");
     }
     clearResults();
+    revealResults();
     $("#steps-of").textContent = "it";
-    if (request.files["main.js"].trim()) {
+    // Python has a head start, since an endless JavaScript would take the processor from it.
+    const answered = askPython({ ...request, action: "run" });
+    let earlyStop = null;
+    stopJavaScript = (reason) => (earlyStop = { reason });
+    await Promise.race([answered, new Promise((resolve) => setTimeout(resolve, HEAD_START))]);
+    const javascriptEnded = new Promise((resolve) => {
+      if (!request.files["main.js"].trim()) return resolve();
       stopJavaScript = runJavaScript(request, (javascript) => {
         runs.javascript = javascript;
+        if (!javascript.isRunning) resolve();
         if (!isDrawDue) setTimeout(draw, 20); // once for a burst of lines
         isDrawDue = true;
       });
-    }
-    runs.python = await askPython({ ...request, action: "run" });
+      if (earlyStop) stopJavaScript(earlyStop.reason);
+    });
+    runs.python = { ...(await answered), mode: request.mode };
     if (!isCurrent()) return;
     draw();
     showNotes("python", runs.python, editors.python);
     showViewer(runs.python.viewer);
+    await javascriptEnded;
+    if (isCurrent() && isReordered(runs.python, runs.javascript)) {
+      runs.python.isRace = (await askPython({ ...request, action: "explore", wanted: runs.javascript.lines })).isFound;
+    }
+    draw();
+    if (isCurrent()) showProgress("");
   });
 }
 
@@ -195,7 +215,8 @@ function explore() {
   const request = requestFor(currentProgram());
   return begin(async (isCurrent) => {
     clearResults();
-    const found = await askPython({ ...request, action: "explore", seconds: 2 * SECONDS });
+    revealResults();
+    const found = await askPython({ ...request, action: "explore" });
     if (!isCurrent()) return;
     showProgress("");
     showNotes("python", found, editors.python);
@@ -223,6 +244,7 @@ $("#mode").onchange = $("#virtual-time").onchange = onEdit;
 $("#example").onchange = ({ target }) => (location.hash = target.value && new URLSearchParams({ lesson: target.value }));
 $("#reset").onclick = () => {
   setProgram(opened.original, "replace");
+  say(opened.notice);
   onEdit();
 };
 addEventListener("keydown", (event) => {
