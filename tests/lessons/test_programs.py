@@ -31,8 +31,7 @@ CLASSICS = {
     "rejections": "end|handler|unhandled: boom",
     "animation": "end|frame 1: box at 10|shadow|frame 2: box at 20|frame 3: box at 30",
     "chunks": (
-        "other work, 100000 done|timers: last is 2|"
-        "frames: 25%|frames: 50%|frames: 75%|frames: 100%"
+        "other work, 100000 done|timers: last is 2|frames: 25%|frames: 50%|frames: 75%|frames: 100%"
     ),
     "blocking-click": "saving|saved|frame: spinner drawn|cancel clicked",
     "listeners": (
