@@ -23,6 +23,7 @@ def examples_on(page):
     return EXAMPLE.findall(page.read_text("utf-8"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(examples_on, PAGES)), ids=lambda page: page.name)
 def test_examples_run_and_print_what_is_shown(page, tmp_path):
     for source, output in examples_on(page):

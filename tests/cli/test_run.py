@@ -13,6 +13,7 @@ def run_script(tmp_path):
     return lambda source, *args: cli("run", write_script(tmp_path, source), *args)
 
 
+@pytest.mark.slow
 def test_top_level_await_and_ticks_before_microtasks(run_script, backend):
     source = """
         from jsloop import *
@@ -43,6 +44,7 @@ def test_a_script_is_loaded_as_python_loads_it(tmp_path):
     assert (ours.stdout, ours.stderr) == (python(*arguments, cwd=tmp_path).stdout, "")
 
 
+@pytest.mark.slow
 def test_a_coding_line_a_folder_an_archive_and_standard_input_all_load(tmp_path):
     source = b"# coding: latin-1\nprint(ord('\xe9'))"
     (tmp_path / "__main__.py").write_bytes(source)
@@ -58,6 +60,7 @@ def test_options_after_a_double_dash_are_the_scripts(run_script):
     assert result.stdout == "['--mode', 'x']\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "call", ["jsloop.run(main)", "asyncio.run(main())", "start(main)", "cli()"]
 )
@@ -76,6 +79,7 @@ def test_a_script_that_starts_its_own_loop_gets_the_options(run_script, call):
     assert run_script(source, "--virtual-time").stdout == "3600000.0\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "code", "message"),
     [
@@ -141,6 +145,7 @@ STARTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a Unix signal")
 @pytest.mark.parametrize("start", STARTS)
 @pytest.mark.parametrize("endless", ENDLESS)

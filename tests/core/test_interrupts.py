@@ -45,6 +45,7 @@ def no_collections():
     gc.enable()
 
 
+@pytest.mark.slow
 @in_both_modes
 @pytest.mark.usefixtures("no_collections")
 def test_ctrl_c_ends_the_program_quietly_wherever_it_lands(run, log, caplog, mode):

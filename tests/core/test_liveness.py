@@ -193,6 +193,7 @@ def test_a_rejection_is_reported_although_new_tasks_never_stop_coming(run, log):
     assert log == ["reason"]
 
 
+@pytest.mark.slow
 @unix_only  # the output has to fit into the pipe, or the child is still running
 def test_a_subprocess_whose_output_nobody_reads_keeps_nothing_alive(tmp_path, backend):
     source = """
@@ -204,6 +205,7 @@ def test_a_subprocess_whose_output_nobody_reads_keeps_nothing_alive(tmp_path, ba
     assert (result.returncode, result.stderr) == (0, "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "output"),
     [
@@ -255,6 +257,7 @@ def test_an_idle_process_pool_cannot_settle_a_promise(tmp_path):
     assert "UnsettledError" in python(write_script(tmp_path, source)).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", ["asyncio.run", "jsloop.run"])
 @pytest.mark.parametrize("error", ["ConnectionError", "SystemExit(3)", "KeyboardInterrupt"])
 def test_an_ending_that_the_script_catches_sets_no_exit_code(tmp_path, start, error):

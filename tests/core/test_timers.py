@@ -229,6 +229,7 @@ def test_a_cleared_timer_lets_go_of_its_callback(run):
     assert run(main) is None
 
 
+@pytest.mark.slow
 @in_both_modes
 def test_cleared_timers_of_many_durations_leave_nothing_behind(run, mode):
     def main():

@@ -10,6 +10,8 @@ from differential.ours import order_of
 from jsloop.kernel import IS_COMPILED, Checkpoint, Timeout, browser_timers, modes, tasks
 from jsloop.platform import mutations
 
+pytestmark = pytest.mark.slow
+
 RECORDED = corpus.load(corpus.RECORDED)
 
 

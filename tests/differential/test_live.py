@@ -12,6 +12,8 @@ from differential.ours import order_of
 from differential.programs import Program
 from differential.verdicts import judge, shrink
 
+pytestmark = pytest.mark.slow
+
 PROGRAMS_PER_FAMILY = 12
 
 

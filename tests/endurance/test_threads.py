@@ -9,6 +9,8 @@ import pytest
 import jsloop
 from jsloop import Promise
 
+pytestmark = pytest.mark.slow
+
 THREADS = 16
 
 

@@ -91,6 +91,7 @@ BUGS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", BUGS)
 def test_the_bug_is_found_and_replays(program):
     found = jsloop.explore(program, False)
@@ -100,6 +101,7 @@ def test_the_bug_is_found_and_replays(program):
         jsloop.run(program, False, clock=jsloop.VirtualClock(seed=failure.seed))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", BUGS)
 def test_its_fixed_form_passes(program):
     assert jsloop.explore(program, True).failures == []

@@ -67,6 +67,7 @@ def timer_that_clears_another():
     set_timeout(lambda: (print("sooner"), later.cancel()), 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_virtual", [True, False])
 @pytest.mark.parametrize(
     ("program", "reason"),
@@ -86,6 +87,7 @@ def test_a_mark_gives_the_cause_of_its_race(program, reason, is_virtual):
     assert any(reason in mark for mark in marks)
 
 
+@pytest.mark.slow
 def test_a_stall_is_a_step_and_leaves_the_other_steps_as_they_are():
     async def main():
         await asyncio.gather(*(asyncio.sleep(delay) for delay in (1, 2)), nap())

@@ -40,6 +40,7 @@ def test_seed_zero_is_the_run_with_no_seed():
         assert order_of(case.program, clock=VirtualClock(seed=0)) == case.order
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["microtasks", "immediates", "events", "phases", "tasks"])
 def test_an_order_that_the_engines_guarantee_holds_under_every_seed(kind):
     cases = [case for case in RECORDED if case.program.family.endswith(f"-{kind}")][:6]
@@ -222,6 +223,7 @@ def test_the_random_module_follows_the_seed_for_the_length_of_the_run(run):
     assert random.getstate() == before
 
 
+@pytest.mark.slow
 def test_a_long_run_has_few_disturbances(run):
     async def main():
         for _ in range(2000):

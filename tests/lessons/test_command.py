@@ -13,6 +13,8 @@ from jsloop.teach.course.terminal import Screen
 
 from support import cli, in_both_modes
 
+pytestmark = pytest.mark.slow
+
 
 def shown(*args, **options):
     result = cli("learn", *args, **options)

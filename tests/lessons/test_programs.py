@@ -15,6 +15,8 @@ from jsloop.teach.course.catalogue import read_course
 
 from support import cli
 
+pytestmark = pytest.mark.slow
+
 COURSE = read_course()
 
 # The seventeen classic programs. Every other lesson is held to what its JavaScript prints.

@@ -10,6 +10,8 @@ from jsloop.teach.course.catalogue import read_course
 
 from support import cli
 
+pytestmark = pytest.mark.slow
+
 
 def guess(chromium, page, *lines):
     for line in lines:
@@ -94,7 +96,6 @@ def test_a_site_can_be_written_again_but_not_over_other_files(tmp_path):
     assert (tmp_path / "index.html").read_text() == "my home page"
 
 
-@pytest.mark.slow
 def test_enter_checks_a_guess_that_was_clicked(site, chromium):
     with visiting(chromium, site / "02-timers" / "index.html") as page:
         chromium.wait(page.locator("#choices").get_by_text("end", exact=True).click())
@@ -106,7 +107,6 @@ def test_enter_checks_a_guess_that_was_clicked(site, chromium):
         assert chromium.wait(page.locator("#guess li").count()) == 2
 
 
-@pytest.mark.slow
 def test_progress_is_kept_and_shown_on_the_index(site, chromium):
     def go_to(name):
         chromium.wait(page.goto((site / name / "index.html").as_uri()))
@@ -131,7 +131,6 @@ def test_progress_is_kept_and_shown_on_the_index(site, chromium):
         assert states() == ["", "", ""]
 
 
-@pytest.mark.slow
 def test_the_quiz_works_in_a_browser_that_refuses_storage(site, chromium):
     refusal = "Object.defineProperty(window, 'localStorage', { get() { throw new Error(); } })"
     with visiting(chromium, site / "index.html") as page:

@@ -193,6 +193,7 @@ SERVERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="passes a descriptor and sends a signal")
 @pytest.mark.parametrize("name", SERVERS)
 def test_a_servers_own_runner_serves_and_stops_on_ctrl_c(backend, tmp_path, name):

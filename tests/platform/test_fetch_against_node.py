@@ -16,6 +16,8 @@ from jsloop import FetchError, fetch
 
 from support import python, unix_only
 
+pytestmark = pytest.mark.slow
+
 TEXT = b"hello " * 100_000
 BODIES = {
     "x-gzip": ("x-gzip", gzip.compress(TEXT)),

@@ -1,8 +1,11 @@
 """Which loop each test of a generated project gets."""
 
+import pytest
+
 from support import BACKENDS
 
 
+@pytest.mark.slow
 def test_the_plugin_loads_by_its_entry_point(pytester):
     pytester.makeini("[pytest]\nasyncio_default_fixture_loop_scope = function")
     pytester.makepyfile("""
@@ -15,6 +18,7 @@ def test_the_plugin_loads_by_its_entry_point(pytester):
     pytester.runpytest_subprocess("-W", "error").assert_outcomes(passed=1, warnings=0)
 
 
+@pytest.mark.slow
 def test_the_marker_chooses_mode_backend_and_clock(project, asyncio_mode):
     source = f"""
         @pytest.mark.jsloop
@@ -52,6 +56,7 @@ def test_the_marker_chooses_mode_backend_and_clock(project, asyncio_mode):
     result.stdout.fnmatch_lines(["PASSED test_it.py::test_default"])
 
 
+@pytest.mark.slow
 def test_async_fixtures_share_the_loop_and_the_clock(project, asyncio_mode):
     source = """
         @pytest_asyncio.fixture
@@ -72,6 +77,7 @@ def test_async_fixtures_share_the_loop_and_the_clock(project, asyncio_mode):
     result.stdout.no_fnmatch_line("*left running*")
 
 
+@pytest.mark.slow
 def test_other_tests_keep_their_loop_and_their_shared_fixtures(project, asyncio_mode):
     source = """
         loops = []
@@ -138,6 +144,7 @@ def test_marked_tests_share_a_loop_if_they_ask_to(project):
     project(source).assert_outcomes(passed=2)
 
 
+@pytest.mark.slow
 def test_hypothesis_tests_run_on_our_loop(project):
     source = """
         from hypothesis import given, settings, strategies

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 RACY = """
 @pytest.mark.jsloop(explore=100)
 async def test_racy():
@@ -13,6 +15,7 @@ async def test_racy():
 """
 
 
+@pytest.mark.slow
 def test_each_seed_gets_fresh_fixtures_and_wider_ones_stay(project, asyncio_mode):
     source = """
     made = []
@@ -40,6 +43,7 @@ def test_each_seed_gets_fresh_fixtures_and_wider_ones_stay(project, asyncio_mode
     assert result.stdout.str().count("made one") == 1
 
 
+@pytest.mark.slow
 def test_a_failure_prints_the_command_that_replays_it(project):
     result = project(RACY)
     result.assert_outcomes(failed=1)

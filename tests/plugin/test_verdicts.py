@@ -43,6 +43,7 @@ MISHAPS = """
 """
 
 
+@pytest.mark.slow
 @in_both_modes
 def test_an_uncaught_error_fails_the_test_that_caused_it(project, mode, backend):
     marker = f"\n    pytestmark = pytest.mark.jsloop(mode={mode!r}, backend={backend!r})"

@@ -86,6 +86,7 @@ def interpret(program, emit, path=()):
         SCHEDULERS[choice](lambda *_, b=body, p=(*path, position): interpret(b, emit, p))
 
 
+@pytest.mark.slow
 @in_both_modes
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(program=programs)
@@ -108,6 +109,7 @@ def test_any_program_is_recorded_in_its_own_order_and_as_its_queues_predict(mode
             assert not {"ticks", "microtasks"} & set(before)
 
 
+@pytest.mark.slow
 def test_a_slow_recorder_makes_no_timer_come_due(record, monkeypatch):
     stack = Sources.stack
     monkeypatch.setattr(Sources, "stack", lambda *args: time.sleep(0.02) or stack(*args))
@@ -136,6 +138,7 @@ def spin_through_a_helper(milliseconds):
         pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("block", [spin, spin_on_performance, spin_through_a_helper])
 def test_a_busy_loop_is_one_step_and_its_time_counts(record, block):
     def main():
@@ -516,6 +519,7 @@ def test_only_the_sleep_of_time_is_said_to_hold_the_thread(tmp_path):
     assert [step.place.line for step in steps_of(recording, "busy")] == [5, 6]
 
 
+@pytest.mark.slow
 def test_tracing_resumes_after_a_recursion_error(record):
     def deeper():
         print("deeper")

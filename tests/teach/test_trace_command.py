@@ -88,6 +88,7 @@ def test_a_failing_script_gives_its_traceback_its_files_and_its_exit_code(tmp_pa
     assert "ends the program" in (tmp_path / "a.json").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_an_endless_script_gets_a_short_timeline(tmp_path):
     source = "import jsloop\ndef again(): jsloop.queue_microtask(again)\nagain()\n"
     result = trace(tmp_path, source, "--max-steps", "3000")
@@ -131,6 +132,7 @@ def test_a_file_as_an_editor_saves_it_gives_the_same_timeline(tmp_path):
     assert cli("trace", saved, "--virtual-time").stdout == clean.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "message"),
     [

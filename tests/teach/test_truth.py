@@ -9,6 +9,8 @@ from teach.probes import is_in, probed, queue_at, record_unprobed
 
 import jsloop
 
+pytestmark = pytest.mark.slow
+
 PROGRAMS = 3  # of each family; every third runs under a seed
 CHECKPOINT = ("ticks", "microtasks")
 
@@ -66,7 +68,6 @@ def check_steps(recording):
             moving_on = None
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_step_shows_the_stack_the_queues_and_the_output_of_the_run(family, tmp_path):
     for number, program in enumerate(generate(family, PROGRAMS, "trace"), 1):

@@ -7,6 +7,8 @@ import jsloop
 
 from support import write_script
 
+pytestmark = pytest.mark.slow
+
 PARENT = """
 const worker = new (require("worker_threads").Worker)("./worker.js");
 worker.on("online", () => worker.postMessage("hello"));
@@ -81,7 +83,6 @@ def test_a_worker_lives_and_ends_as_on_node(node, name, tmp_path, log):
     assert log == run_on_node(node, PARENT, {"worker.js": JS_PRELUDE + in_javascript})
 
 
-@pytest.mark.slow
 @on_each_node
 def test_both_kinds_of_listener_run_in_the_order_of_their_adding(node, log):
     source = """

@@ -80,6 +80,7 @@ async def relay(scope):
     channel.close()
 
 
+@pytest.mark.slow
 @in_both_modes
 def test_a_message_reaches_parent_siblings_and_grandchildren_once(run, log, mode):
     async def main():
@@ -109,6 +110,7 @@ def count_aloud(scope=None):
     channel.close()
 
 
+@pytest.mark.slow
 @in_both_modes
 @pytest.mark.parametrize("kind", ["worker", "pool"])
 def test_broadcasts_arrive_before_their_senders_exit_or_result(run, log, mode, kind):
@@ -131,6 +133,7 @@ async def ask():
     return answer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", [ask, lambda: jsloop.run(ask), lambda: asyncio.run(ask())])
 def test_a_pools_call_hears_broadcasts_on_any_loop(run, call):
     async def main():

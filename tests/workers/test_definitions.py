@@ -248,6 +248,7 @@ SAME_ON_BOTH_SIDES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", SAME_ON_BOTH_SIDES)
 def test_a_copied_function_gives_what_it_gives_in_the_parent(output_of, case):
     ending = """
@@ -284,6 +285,7 @@ def test_what_was_deleted_from_a_class_is_gone_at_the_next_call(output_of):
     assert output_of(source) == ["True", "False"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("collects", [False, True])
 @pytest.mark.parametrize(("mode", "text"), [("a", "x"), ("ab", b"x")])
 def test_a_file_that_a_copied_function_leaves_open_is_flushed(output_of, mode, text, collects):

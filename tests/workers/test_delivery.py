@@ -23,6 +23,7 @@ async def until_it_is_dead(worker):
     assert survivors_of([worker.pid]) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("through_a_port", [False, True])
 @pytest.mark.parametrize("die", [lambda: os._exit(0), lambda: crash()], ids=["exit", "crash"])
 def test_what_a_worker_posts_just_before_it_dies_arrives(run, log, die, through_a_port):
@@ -107,6 +108,7 @@ def test_thousands_of_messages_with_one_shared_buffer_arrive_while_their_sender_
     assert run(main) == list(range(3001))
 
 
+@pytest.mark.slow
 @linux_only
 def test_a_message_whose_descriptors_died_with_its_sender_is_an_error_in_its_place(run, log):
     def target(scope):

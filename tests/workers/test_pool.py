@@ -70,6 +70,7 @@ def warm(pool):
     return Promise.all([pool.run(int) for _ in range(2000)])
 
 
+@pytest.mark.slow
 @in_both_modes
 def test_any_function_runs(with_pool, mode):
     offset = 5
@@ -136,6 +137,7 @@ def test_a_class_that_comes_home_is_untouched(with_pool):
     assert seen == ["noted"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fn", "count"), [(double, 0), (double, 100_000), (double_later, 20)])
 def test_map_keeps_the_order(with_pool, fn, count):
     assert with_pool(lambda pool: pool.map(fn, iter(range(count)))) == list(range(0, 2 * count, 2))
@@ -229,6 +231,7 @@ def test_what_cannot_cross_fails_only_its_own_call(with_pool):
     assert with_pool(main, size=1) == 2
 
 
+@pytest.mark.slow
 def test_a_crash_fails_only_the_running_call_and_no_call_runs_twice(with_pool, tmp_path):
     def note_or_crash(path, number):
         with open(f"{path}{os.getpid()}", "a") as file:  # Windows does not append atomically
@@ -262,6 +265,7 @@ def test_a_worker_that_is_killed_while_idle_fails_no_call(with_pool):
     assert first != second
 
 
+@pytest.mark.slow
 def test_an_abort_stops_the_running_call_and_spares_the_others(with_pool):
     async def main(pool):
         flags, controller = SharedArrayBuffer(2), AbortController()
@@ -310,6 +314,7 @@ def test_an_error_in_the_block_ends_the_calls_that_are_left(run):
     assert run(main) == {WorkerError}
 
 
+@pytest.mark.slow
 def test_a_pool_that_is_never_closed_keeps_the_program_alive_only_for_its_calls(run, log):
     pool = WorkerPool(1)
     for number in (1, 2):
@@ -378,6 +383,7 @@ def test_an_abort_cancels_what_an_executor_has_not_begun(with_pool, log):
     assert log == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", [0, 1])
 def test_map_awaits_whichever_results_are_awaitable(with_pool, first):
     def sometimes_later(number):

@@ -15,6 +15,8 @@ from jsloop import AbortController, AbortError, DataCloneError, Promise, WorkerE
 
 from support import crash
 
+pytestmark = pytest.mark.slow
+
 CALLS = 600
 
 

@@ -145,6 +145,7 @@ def test_stopping_a_worker_stops_what_it_started(run, how):
     assert survivors_of(shared.buffer.cast("q").tolist()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["random", "tempfile", "multiprocessing", "ctypes", "uuid", "pickle"]
 )
@@ -173,6 +174,7 @@ def test_a_dropped_pool_finishes_its_calls_and_ends_its_workers(run):
     assert run(main) == (99, [])
 
 
+@pytest.mark.slow
 @unix_only
 @pytest.mark.parametrize("limit", [32, 64])
 def test_a_pool_that_cannot_add_a_worker_uses_those_it_has(limit):

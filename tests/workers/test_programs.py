@@ -39,6 +39,7 @@ async def main():
 PRINTED = "top level\nfrom the pool\nTrue\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["script", "-c", "repl", "jsloop run"])
 def test_a_program_needs_no_main_guard_and_its_classes_cross_both_ways(tmp_path, how):
     source = UNGUARDED + ("await main()\n" if how == "jsloop run" else "jsloop.run(main)\n")
@@ -52,6 +53,7 @@ def test_a_program_needs_no_main_guard_and_its_classes_cross_both_ways(tmp_path,
     assert (result.stdout, result.stderr) == (PRINTED, "")
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_what_its_workers_print(tmp_path):
     pytest.importorskip("ipykernel")
     notebook = f"""
@@ -100,6 +102,7 @@ def test_a_file_starts_itself_as_a_worker(tmp_path, start, ending):
     assert (result.stdout, result.stderr) == ("True\n", "")
 
 
+@pytest.mark.slow
 def test_dask_runs_calls_and_maps(tmp_path):
     pytest.importorskip("distributed")
     source = """

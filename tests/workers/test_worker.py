@@ -249,6 +249,7 @@ def test_a_flood_does_not_starve_timers(run, mode):
     assert run(main, mode=mode) == 1
 
 
+@pytest.mark.slow
 def test_both_sides_send_100_megabytes_at_once(run):
     def target(scope):
         scope.post_message(b"w" * 100_000_000)
