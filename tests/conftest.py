@@ -4,6 +4,7 @@ import signal
 import threading
 
 import pytest
+from engines import find_node, require
 
 import jsloop
 from jsloop.program.threads import accounted_for
@@ -38,6 +39,11 @@ def run(backend):
 def run_virtual(run):
     """`jsloop.run` on each backend, on a fresh automatic virtual clock."""
     return lambda main, *args, **options: run(main, *args, clock=jsloop.VirtualClock(), **options)
+
+
+@pytest.fixture
+def node():
+    return require(find_node(), "Node")
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """Run JavaScript on a real Node or in a real Chromium, and return the lines that it logs.
 
-    @on_each_node
     def test_order(node):
         assert run_on_node(node, "console.log(1)") == ["1"]
 
@@ -31,11 +30,8 @@ def require(found, engine):
     return found
 
 
-def find_nodes():
-    """Every `node` on PATH, and those that JSLOOP_NODES names."""
-    on_path = [shutil.which("node", path=folder) for folder in os.get_exec_path()]
-    named = os.environ.get("JSLOOP_NODES", "").split(os.pathsep)
-    return list({Path(node).resolve(): node for node in on_path + named if node}.values())
+def find_node():
+    return shutil.which("node")
 
 
 def node_version(node):
@@ -43,16 +39,9 @@ def node_version(node):
     return result.stdout.strip().removeprefix("v")
 
 
-on_each_node = pytest.mark.parametrize(
-    "node",
-    find_nodes() or [None],
-    ids=lambda node: f"node{node_version(node).partition('.')[0]}" if node else "node",
-)
-
-
 def run_on_node(node, source, files=None, name="main.js", exit_code=0):
     """Run `source` as the file `name`, in a fresh folder that also holds `files` (name: text)."""
-    command = [require(node, "Node"), name]
+    command = [node, name]
     with tempfile.TemporaryDirectory() as folder:
         for file, text in {**(files or {}), name: source}.items():
             Path(folder, file).write_text(text, "utf-8")

@@ -1,7 +1,7 @@
-"""Exploring, against the simulators for asyncio that are installed. Most need Python 3.12."""
+"""Exploring, against the simulators for asyncio."""
 
 import asyncio
-import importlib.util
+import importlib
 import time
 
 import jsloop
@@ -69,11 +69,7 @@ def per_run(explore, test, runs):
 
 def row(title, test, runs=RUNS):
     rivals = (detangle, seedloop, simloom, simloop)
-    peers = {
-        each.__name__: per_run(each, test, runs)
-        for each in rivals
-        if importlib.util.find_spec(each.__name__)
-    }
+    peers = {each.__name__: per_run(each, test, runs) for each in rivals}
     return Row(title, "µs", per_run(ours, test, runs), peers, 2, rounds=5)
 
 

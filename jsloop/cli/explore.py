@@ -54,7 +54,7 @@ def execute(options: argparse.Namespace) -> int:
         raise UsageError("explore runs a script many times, so it needs a file")
     try:
         Script(options.script).compile()
-    except (SyntaxError, ValueError) as error:  # a null byte is a ValueError before Python 3.12
+    except SyntaxError as error:
         sys.stderr.writelines(traceback.format_exception_only(error))
         return 1
     explorer, was_interrupted = _Explorer(options), False
@@ -158,7 +158,7 @@ class _Explorer:
             first = max(calmer or outcomes[:1], key=outcome.shared_lines)
             try:
                 parting = parting_of(*(self._call(_steps, each.seed) for each in (first, outcome)))
-            except (TimeoutError, AbruptEndError):
+            except TimeoutError, AbruptEndError:
                 continue
             if parting is not None:
                 partings.append((outcome, first, parting))

@@ -40,7 +40,7 @@ def execute(options: argparse.Namespace) -> int:
     script = Script(options.script, options.is_module)
     try:
         code = script.compile()
-    except (SyntaxError, ValueError) as error:  # a null byte is a ValueError before Python 3.12
+    except SyntaxError as error:
         sys.stderr.writelines(traceback.format_exception_only(error))
         return 1
     script.become_main(options.args)

@@ -58,7 +58,7 @@ def execute(options: argparse.Namespace) -> int:
             max_steps=options.max_steps,
             max_block=options.max_block,
         )
-    except (SyntaxError, ValueError) as error:  # a null byte is a ValueError before Python 3.12
+    except SyntaxError as error:
         sys.stderr.writelines(traceback.format_exception_only(error))
         return 1
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-import sys
 from collections.abc import Coroutine
 from contextvars import Context
 from typing import Any
@@ -47,7 +46,7 @@ class KeptTask:
 
 def start_task(loop: Any, coroutine: Any, context: Context) -> asyncio.Task[None]:
     """Make a task, through the loop's task factory, and run it up to its first pause."""
-    if sys.version_info >= (3, 12) and loop.get_task_factory() is None and loop.is_running():
+    if loop.get_task_factory() is None and loop.is_running():
         return asyncio.Task(coroutine, loop=loop, context=context, eager_start=True)
     # A task asks `call_soon` for its first step, which is caught here and taken at once.
     attributes, plain = vars(loop), loop.call_soon
@@ -92,7 +91,4 @@ def stepped_task(callback: object) -> asyncio.Task[Any] | None:
 
 
 def is_unstarted(coroutine: Any) -> bool:
-    if inspect.iscoroutine(coroutine):
-        return not (coroutine.cr_running or coroutine.cr_suspended or coroutine.cr_frame is None)
-    # Python 3.11 wraps an awaitable in a generator.
-    return inspect.isgenerator(coroutine) and inspect.getgeneratorstate(coroutine) == "GEN_CREATED"
+    return inspect.iscoroutine(coroutine) and inspect.getcoroutinestate(coroutine) == "CORO_CREATED"

@@ -29,7 +29,7 @@ def note_timeout(scheduler: Scheduler, promise: BasePromise, error: BaseExceptio
 
 def watch_wrapper(scheduler: Scheduler, task: asyncio.Task[Any], wrapper: Any) -> None:
     """A task that is cancelled before it starts, as by `wait_for(promise, 0)`, awaits nothing."""
-    frame = getattr(wrapper, "cr_frame", None) or wrapper.gi_frame
+    frame = wrapper.cr_frame
     for each in gc.get_referents(wrapper):  # `f_locals` would keep a copy that nothing clears
         if isinstance(each, BasePromise) and each._scheduler is scheduler:
             task.add_done_callback(partial(_on_wrapper_done, scheduler, each, frame))

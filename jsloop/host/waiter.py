@@ -22,9 +22,6 @@ from jsloop.kernel.scheduler import Scheduler
 _DONE: asyncio.Future[None] = asyncio.Future(loop=SimpleNamespace(get_debug=bool))  # type: ignore[arg-type]
 _DONE.set_result(None)
 
-# From Python 3.14 on, `asyncio pstree` shows which task waits for which.
-_SHOWS_AWAITS = hasattr(asyncio, "future_add_to_awaited_by")
-
 
 def awaiting(awaited: BasePromise, native: Any) -> Generator[Any, None, Any]:
     """`anext(it, default)` calls `__await__` anew at each step, so this may start half way."""
@@ -115,7 +112,7 @@ class Waiter(Reaction):
         if task in calls:
             calls.remove(task)
             self.parked = task
-        if _SHOWS_AWAITS and self.source._producer is not None:
+        if self.source._producer is not None:
             self.shown = _futures_behind(self.source)
             for future in self.shown:
                 asyncio.future_add_to_awaited_by(future, task)  # type: ignore[attr-defined]

@@ -59,8 +59,6 @@ from jsloop.kernel.origins import (
     owner_of_code,
     place_at,
     place_of,
-    thread_frames,
-    without_collection,
 )
 from jsloop.kernel.process import HANDLER_FAILED, ProcessEvent
 from jsloop.kernel.promises import (
@@ -165,7 +163,5 @@ __all__ = [
     "require_callable",
     "running",
     "stop_work",
-    "thread_frames",
     "unwrap",
-    "without_collection",
 ]

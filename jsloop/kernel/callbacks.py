@@ -6,6 +6,7 @@ import functools
 import inspect
 import reprlib
 import sys
+from annotationlib import Format
 from collections.abc import Callable, Coroutine
 from inspect import CO_VARARGS
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType
@@ -71,9 +72,11 @@ _builtin_arities: dict[tuple[str, str | None, type], int] = {}
 
 def _declared_arity(callback: Callback) -> int:
     try:
-        kinds = [parameter.kind for parameter in inspect.signature(callback).parameters.values()]
-    except (TypeError, ValueError):  # compiled callables need not say
+        # Annotations stay text, as they may name what only a type checker imports.
+        signature = inspect.signature(callback, annotation_format=Format.STRING)
+    except TypeError, ValueError:  # compiled callables need not say
         return ANY_NUMBER
+    kinds = [parameter.kind for parameter in signature.parameters.values()]
     if inspect.Parameter.VAR_POSITIONAL in kinds:
         return ANY_NUMBER
     return sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)

@@ -155,7 +155,5 @@ class Checkpoint:
                 return
 
     def drain(self, queue: JobQueue) -> None:
-        while True:  # Python 3.11 does not optimise a `while jobs:` in a function's first calls
-            if not queue.jobs:
-                return
+        while queue.jobs:
             self.call(queue.pop())

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import gc
 import linecache
 import os
 import site
 import sys
-from collections.abc import Callable
 from sys import _getframe
 from types import CodeType, FrameType, TracebackType
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
@@ -71,21 +69,6 @@ def calling_code() -> tuple[CodeType, int]:
         if owner not in _MACHINERY or frame.f_back is None:
             return code, frame.f_lasti
         frame = frame.f_back
-
-
-def without_collection(function: Callable[..., T], *args: Any) -> T:
-    """For calls in which Python 3.11 cannot bear a finalizer."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        return function(*args)
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-def thread_frames() -> dict[int, FrameType]:
-    return without_collection(sys._current_frames)  # which would deadlock on a `threading.local`
 
 
 def place_at(code: CodeType, offset: int) -> Place:

@@ -68,7 +68,7 @@ def load_baselines(path: Path) -> list[Baseline]:
             return [_read(each) for each in report.get("sizes") or [report]]
     except OSError as error:
         raise ValueError(f"can't open {str(path)!r}: {error.strerror}") from None
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+    except AttributeError, LookupError, RecursionError, TypeError, ValueError:
         raise ValueError(f"{str(path)!r} is not the output of `jsloop compare --json`") from None
     raise ValueError(f"{str(path)!r} has format {version}, which needs a newer jsloop")
 

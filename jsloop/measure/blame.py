@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import linecache
+import sys
 import traceback
 from collections import Counter
 from dataclasses import dataclass
@@ -20,7 +21,6 @@ from jsloop.kernel import (
     name_of,
     owner_of,
     place_of,
-    thread_frames,
 )
 from jsloop.measure.gil import GilWatch, is_at_work
 
@@ -97,7 +97,7 @@ class StallSamples:
         self._short = _Run(start, Counter())  # together, these may be as bad as a long one
 
     def look(self, scheduler: Scheduler, loop_thread: int, now: int) -> None:
-        threads = thread_frames()
+        threads = sys._current_frames()
         if (innermost := threads.get(loop_thread)) is None:
             return
         frames = _frames_of_callback(innermost)
@@ -115,7 +115,7 @@ class StallSamples:
 
     def long_tasks(self, end: int, origin: int) -> list[LongTask]:
         """On the loop's thread, which may have got the GIL back before the monitor's did."""
-        if other := self._other_thread(thread_frames(), end, is_loop_free=not self._callback):
+        if other := self._other_thread(sys._current_frames(), end, is_loop_free=not self._callback):
             self._sample = other
         self._spend(end)
         self._end_run()

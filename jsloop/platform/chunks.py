@@ -228,5 +228,5 @@ class _Work(Generic[T]):
 def _length(items: object) -> int | None:
     try:
         return len(items) if isinstance(items, Sized) else None
-    except (OverflowError, TypeError):  # a vast range, or a wrapper around something unsized
+    except OverflowError, TypeError:  # a vast range, or a wrapper around something unsized
         return None

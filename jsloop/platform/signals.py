@@ -44,7 +44,7 @@ class SignalHandlers:
         self._ours[name] = functools.partial(self._on_signal, name)
         try:
             self._replaced[name] = signal.signal(signal.Signals[name], self._ours[name])
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise ValueError(f"the system lets no program catch {name}") from None
 
     def _on_signal(self, name: str, number: int, _frame: object) -> None:

@@ -40,7 +40,7 @@ def call_afresh(
                 raise TimeoutError(f"it had not ended after {timeout:g} s")
             answer: T = receiver.recv()
             return answer
-        except (EOFError, BrokenPipeError):
+        except EOFError, BrokenPipeError:
             child.join(TIME_TO_EXIT)
             raise AbruptEndError(
                 f"its process ended abruptly, with code {child.exitcode}"

@@ -1,6 +1,6 @@
 """Our loop as an event loop policy, for programs that still choose their loop that way.
 
-Python 3.14 deprecates policies and a later version drops them, so `jsloop` imports this module
+Python deprecates policies and a later version drops them, so `jsloop` imports this module
 only when one of its names is used.
 """
 

@@ -11,7 +11,7 @@ from concurrent.futures import thread as thread_pools
 from types import FrameType
 from typing import Any
 
-from jsloop.kernel import Scheduler, monotonic, thread_frames
+from jsloop.kernel import Scheduler, monotonic
 
 THREAD_CHECK = 0.02  # seconds between looks at the threads, which do not say when they end
 HAND_OFF = 0.25  # seconds for a pool's thread to wake up and start on a job that it was given
@@ -40,7 +40,7 @@ def other_threads() -> dict[threading.Thread, FrameType]:
     """The threads that might call into this one's loop unannounced, and where each one is."""
     if threading.active_count() == 1:
         return {}
-    this, frames = threading.current_thread(), thread_frames()
+    this, frames = threading.current_thread(), sys._current_frames()
     return {
         thread: frames[thread.ident]
         for thread in threading.enumerate()
@@ -88,7 +88,7 @@ class ThreadWatch:
         pool = _pool_that_rests(thread, frame)
         if pool is None:
             return True
-        # Since Python 3.13 a job skips the queue, and at first only the pool's count shows it.
+        # A job may skip the queue, and at first only the pool's count shows it.
         now, missing = monotonic(), len(pool._threads) - pool._idle_semaphore._value
         miscounted, since = self._pools.get(pool, (0, float("inf")))
         if missing <= miscounted or now > since + HAND_OFF:

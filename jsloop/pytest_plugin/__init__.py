@@ -2,7 +2,7 @@
 
 import pytest
 
-if getattr(pytest, "version_tuple", ()) >= (8, 4):
+if getattr(pytest, "version_tuple", ()) >= (9, 2):
     pytest_plugins = ["jsloop.pytest_plugin.hooks"]
 else:
 

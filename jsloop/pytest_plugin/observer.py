@@ -114,7 +114,7 @@ class LoopObserver:
 
     def _raise_errors(self) -> None:
         errors, self._errors = self._errors, []
-        __tracebackhide__ = len(errors) == 1  # pytest before 9.1 crashes on a group with no frame
+        __tracebackhide__ = True
         if len(errors) > 1:
             raise BaseExceptionGroup("errors on the test's event loop", errors)
         if errors:

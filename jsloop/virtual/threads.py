@@ -13,7 +13,7 @@ from collections.abc import Callable
 from threading import Condition, Thread
 from types import CodeType, FrameType
 
-from jsloop.kernel import Scheduler, monotonic, thread_frames
+from jsloop.kernel import Scheduler, monotonic
 from jsloop.program import ThreadWatch, is_pool_thread
 
 WAKE_UP = 0.001  # seconds that a thread gets to show that it was woken, where nothing tells
@@ -47,7 +47,9 @@ class BusyThreads:
                 asleep[thread] = (frame, offset)
             elif not _waits_to_be_notified(frame):
                 busy.append(thread)
-        frames = thread_frames() if asleep else {}  # one may have gone on, and be asleep elsewhere
+        frames = (
+            sys._current_frames() if asleep else {}
+        )  # one may have gone on, and be asleep elsewhere
         for thread, (frame, offset) in asleep.items():
             if frames.get(thread.ident or 0) is not frame or frame.f_lasti != offset:
                 busy.append(thread)

@@ -83,8 +83,6 @@ class Recipes:
         reference = self._references.get(id(value)) if self._depth else None
         if reference := reference or reference_to_sentinel(value):
             return reference.__reduce__()
-        if type(value) is functools.cached_property:  # it has a lock before Python 3.12
-            return type(value), (value.func,), {"attrname": value.attrname}
         if type(value) is weakref.WeakKeyDictionary:  # as `singledispatch` has
             return type(value), (dict(value),)
         if type(value) is CodeType:  # cloudpickle drops the file name, which tracebacks need

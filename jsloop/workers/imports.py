@@ -158,7 +158,7 @@ def _find(module: str) -> ModuleSpec | None:
 def _attributes_of(module: str) -> dict[str, Any]:
     try:  # not `vars`, which would load a module that `LazyLoader` has put off
         attributes: dict[str, Any] = object.__getattribute__(sys.modules[module], "__dict__")
-    except (KeyError, AttributeError):
+    except KeyError, AttributeError:
         return {}
     return attributes
 

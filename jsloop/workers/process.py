@@ -113,8 +113,11 @@ class WorkerProcess:
             self._output.write(*item)
             return True
         if type(item) is Notice:
-            self.is_online |= item.kind == "online"
-            if item.kind == "exit code":
+            if item.kind == "online":
+                self.is_online = True
+                while self.pid is None and not self._process.wait(None):
+                    pass  # the pid comes from another process, which may be a moment later
+            elif item.kind == "exit code":
                 self._wide_code = item.value
                 return True
         return False

@@ -58,7 +58,7 @@ def main() -> int:
     if not (importlib.util.find_spec("test") and importlib.util.find_spec("test.test_asyncio")):
         sys.exit(
             "This Python was built without test.test_asyncio. Use one from pyenv or python.org, "
-            "or install your distribution's package, such as Debian's libpython3.11-testsuite."
+            "or install your distribution's package, such as Debian's libpython3.15-testsuite."
         )
     tests = tests_in(f"test.test_asyncio.test_{name}" for name in MODULES)
     wanted = [test for test in tests if not NOT_FOR_US.search(test.id())]

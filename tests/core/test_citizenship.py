@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import socket
-import sys
 
 import pytest
 
@@ -45,9 +44,10 @@ def test_the_exception_handler_runs_in_the_failing_callbacks_context(run, log, s
     assert log == ["the one that failed"]
 
 
-FACTORIES = [lambda loop, coroutine, **options: asyncio.Task(coroutine, loop=loop, **options)]
-if sys.version_info >= (3, 12):
-    FACTORIES.append(asyncio.eager_task_factory)
+FACTORIES = [
+    lambda loop, coroutine, **options: asyncio.Task(coroutine, loop=loop, **options),
+    asyncio.eager_task_factory,
+]
 
 
 @pytest.mark.parametrize("as_guest", [False, True])
@@ -125,7 +125,6 @@ def test_anext_with_a_default_awaits_a_promise_in_one_tick(run, log):
     assert log == [1, "second tick", "default"]
 
 
-@pytest.mark.skipif(sys.version_info < (3, 14), reason="call graphs came with Python 3.14")
 @pytest.mark.parametrize("through", [lambda it: it, lambda it: Promise.all([it.then(str)])])
 def test_the_call_graph_shows_who_awaits_an_async_function(run, through):
     def waiters():

@@ -288,22 +288,6 @@ def test_main_may_outlive_ctrl_c_as_under_asyncio_run(tmp_path):
     assert (result.returncode, result.stdout) == (0, "wound up\n")
 
 
-def test_a_collection_while_the_threads_are_looked_at_does_not_hang():
-    source = """if True:
-        import gc, threading
-        from jsloop.kernel import thread_frames
-        for threshold in range(1, 30):
-            gc.collect()
-            gc.set_threshold(threshold)
-            cycle = [threading.local()]
-            cycle.append(cycle)
-            del cycle
-            thread_frames()
-    """
-    result = python("-c", source)
-    assert (result.returncode, result.stderr) == (0, "")
-
-
 @unix_only
 def test_main_waits_for_a_signal_whose_handler_the_user_set_before_the_run(run, log):
     def main():

@@ -7,13 +7,13 @@ import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack
 
-from engines import Chromium, find_nodes
+from engines import Chromium, find_node
 
 from differential import corpus, exploring
 from differential.drivers import ChromiumDriver, NodeDriver
 from differential.generator import FAMILIES, generate
 from differential.ours import order_of, ways_for
-from differential.verdicts import OUTCOMES, judge, shrink
+from differential.verdicts import judge, shrink
 
 from support import BACKENDS
 
@@ -24,7 +24,7 @@ RECORDED_PER_FAMILY = 12
 
 
 def compare(drivers, options):
-    """Go on until enough programs of each family are the same on every engine."""
+    """Go on until enough programs of each family are the same on the engine."""
     tally, started = defaultdict(Counter), time.monotonic()
     for family in options.families:
         wanted, known = -(-options.programs // len(options.families)), set()
@@ -40,27 +40,22 @@ def compare(drivers, options):
             tally[family] += _compare_batch(drivers[family.partition("-")[0]], programs)
         print(f"{family}: {dict(tally[family])}", flush=True)
     total = sum(tally.values(), Counter())
-    names = ", ".join(driver.name for each in drivers.values() for driver in each)
+    names = ", ".join(driver.name for driver in drivers.values())
     print(f"{names}, {time.monotonic() - started:.0f} s: {dict(total)}")
     return bool(total["different"] or total["real time: different"])
 
 
-def _compare_batch(drivers, programs):
+def _compare_batch(driver, programs):
     backends = itertools.cycle(BACKENDS)
     ours = [order_of(program, backend=next(backends)) for program in programs]
-    tally, steady = Counter(), []
-    for verdicts in zip(*(judge(driver, programs, ours) for driver in drivers), strict=True):
-        worst = max(reversed(verdicts), key=lambda verdict: OUTCOMES.index(verdict.outcome))
-        driver, outcome = drivers[verdicts.index(worst)], worst.outcome
-        if outcome == "different" and verdicts[-1].ours in verdicts[-1].seen:
-            outcome = "only an older Node differs"
-        tally[outcome] += 1
-        if outcome == "same":
-            steady.append(worst)
-        elif outcome == "different":
-            _report(driver, worst)
+    verdicts = judge(driver, programs, ours)
+    tally = Counter(verdict.outcome for verdict in verdicts)
+    for verdict in verdicts:
+        if verdict.outcome == "different":
+            _report(driver, verdict)
+    steady = [verdict for verdict in verdicts if verdict.outcome == "same"]
     for number, verdict in enumerate(steady[::REAL_TIME_SHARE]):
-        tally[f"real time: {_in_real_time(drivers[-1], verdict, number)}"] += 1
+        tally[f"real time: {_in_real_time(driver, verdict, number)}"] += 1
     return tally
 
 
@@ -88,28 +83,25 @@ def _report(driver, verdict):
 
 
 def explore(drivers, options):
-    """Set the orders of 200 seeds beside those that the newest engine shows under stalls."""
+    """Set the orders of 200 seeds beside those that the engine shows under stalls."""
     total = {mode: Counter() for mode in drivers}
     for family in options.families:
         mode = family.partition("-")[0]
         programs = generate(family, -(-options.programs // len(options.families)), options.seed)
-        counts = exploring.tally(exploring.examine(drivers[mode][-1], programs))
+        counts = exploring.tally(exploring.examine(drivers[mode], programs))
         total[mode] += counts
         print(f"{family}: {dict(counts)}", flush=True)
     for mode, counts in total.items():
-        print(f"{drivers[mode][-1].name}: {dict(counts)}")
+        print(f"{drivers[mode].name}: {dict(counts)}")
 
 
 def record(drivers, options):
-    """Keep the programs on which all runs of all engines agree. jsloop has no say in that."""
+    """Keep the programs on which all runs of the engine agree. jsloop has no say in that."""
     for family in options.families:
         programs = generate(family, 2 * RECORDED_PER_FAMILY, options.seed)
-        seen = [Counter() for _ in programs]
-        for driver in drivers[family.partition("-")[0]]:
-            first = driver.orders([(program, {}) for program in programs])
-            verdicts = judge(driver, programs, first, looks=[RUNS_TO_RECORD])
-            for orders, verdict in zip(seen, verdicts, strict=True):
-                orders += verdict.seen
+        driver = drivers[family.partition("-")[0]]
+        first = driver.orders([(program, {}) for program in programs])
+        seen = [each.seen for each in judge(driver, programs, first, looks=[RUNS_TO_RECORD])]
         steady = [
             corpus.Case(f"{family}-{number}", program, *orders)
             for number, (program, orders) in enumerate(zip(programs, seen, strict=True))
@@ -145,12 +137,12 @@ def main():
     options = parser.parse_args()
     if "name" in options:
         return show(options.name)
-    if not find_nodes():
+    if not find_node():
         return "Node is not installed"
     with ExitStack() as stack:
-        drivers = {"node": sorted(map(NodeDriver, find_nodes()), key=lambda each: each.major)}
+        drivers = {"node": NodeDriver(find_node())}
         if any(family.startswith("browser") for family in options.families):
-            drivers["browser"] = [ChromiumDriver(stack.enter_context(Chromium()))]
+            drivers["browser"] = ChromiumDriver(stack.enter_context(Chromium()))
         return options.action(drivers, options)
 
 

@@ -7,7 +7,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from engines import PATIENCE, node_version, require
+from engines import PATIENCE, node_version
 
 HERE = Path(__file__).parent
 
@@ -45,9 +45,8 @@ class NodeDriver(Driver):
     jobs_per_lane = 200
 
     def __init__(self, node):
-        self._node = require(node, "Node")
-        version = node_version(node)
-        self.name, self.major = f"Node {version}", int(version.partition(".")[0])
+        self._node = node
+        self.name = f"Node {node_version(node)}"
 
     def _run_lanes(self, batches):
         with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(self.lanes) as pool:

@@ -1,7 +1,7 @@
 """Fresh programs, and the recorded rules, on whichever engines are installed."""
 
 import pytest
-from engines import Chromium, on_each_node
+from engines import Chromium
 
 import jsloop
 from differential import corpus
@@ -17,12 +17,11 @@ pytestmark = pytest.mark.slow
 PROGRAMS_PER_FAMILY = 12
 
 
-def check_against(driver, may_block=True):
+def check_against(driver):
     families = [family for family in FAMILIES if family.startswith(driver.mode)]
     programs = [each for name in families for each in generate(name, PROGRAMS_PER_FAMILY, "live")]
     rules = (case.program for case in corpus.load(corpus.REGRESSIONS))
     programs += [program for program in rules if program.mode == driver.mode]
-    programs = [each for each in programs if may_block or "spin(" not in each.js]
     verdicts = judge(driver, programs, [order_of(program) for program in programs])
     for verdict in verdicts:
         if verdict.outcome == "different":
@@ -30,11 +29,8 @@ def check_against(driver, may_block=True):
     assert sum(verdict.outcome == "same" for verdict in verdicts) > len(verdicts) / 2
 
 
-@on_each_node
 def test_node_mode_gives_nodes_order(node):
-    driver = NodeDriver(node)
-    # Node 20 can repeat its timers phase after a microtask that blocks; see docs/proof.md.
-    check_against(driver, may_block=driver.major > 20)
+    check_against(NodeDriver(node))
 
 
 def test_browser_mode_gives_chromiums_order():
@@ -42,7 +38,6 @@ def test_browser_mode_gives_chromiums_order():
         check_against(ChromiumDriver(chromium))
 
 
-@on_each_node
 def test_a_mismatch_is_found_and_shrunk(node, monkeypatch):
     monkeypatch.setattr("jsloop.next_tick", jsloop.queue_microtask)
     driver, empty = NodeDriver(node), ["function", False, ["end"]]
@@ -53,7 +48,6 @@ def test_a_mismatch_is_found_and_shrunk(node, monkeypatch):
     assert shrink(driver, verdict).program.statements == [["microtask", empty], ["tick", empty]]
 
 
-@on_each_node
 def test_exploring_finds_both_orders_that_node_gives_a_race_and_no_other(node):
     empty = ["function", False, ["end"]]
     race = Program("node", [["timeout", 0, empty, 0], ["immediate", 0, empty], ["log"]])

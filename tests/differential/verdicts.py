@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from differential.ours import order_of
 from differential.programs import Program
 
-OUTCOMES = ("same", "varies, ours seen", "varies, ours unseen", "different")  # the worst last
 LOOKS = (3, 12, 30, 300)  # runs on the engine: of every program, then of those still in doubt
 STEADY = 0.8  # an order's share of the runs; a busy machine may upset the rest
 STALL_MS = 1.5

@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 
 import pytest
-from engines import AFTERMATH, on_each_node, run_on_node
+from engines import AFTERMATH, run_on_node
 
 from jsloop.teach.course.catalogue import read_course
 
@@ -128,7 +128,6 @@ def test_the_recorded_answer_is_what_the_program_prints(lesson, site, output_of)
     assert "standard error" not in page
 
 
-@on_each_node
 @each_lesson("node")
 def test_node_prints_what_the_python_prints(lesson, node, output_of):
     scripts = scripts_of(lesson)

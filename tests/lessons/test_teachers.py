@@ -4,7 +4,6 @@ import os
 import shutil
 
 import pytest
-from engines import find_nodes, require
 from lessons.pages import build
 
 from support import cli, in_both_modes
@@ -74,8 +73,7 @@ def test_a_course_of_format_1_opens_whole(format_1_course, tmp_path):
     assert "ZeroDivisionError" in (site / "10-crash" / "index.html").read_text("utf-8")
 
 
-def test_check_passes_a_course_of_format_1(format_1_course, chromium):
-    require(find_nodes(), "Node")
+def test_check_passes_a_course_of_format_1(format_1_course, chromium, node):
     result = cli("learn", format_1_course, "--check")
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
     assert "2-race: the same on Node" in result.stdout
@@ -83,8 +81,7 @@ def test_check_passes_a_course_of_format_1(format_1_course, chromium):
     assert "Lessons: 4 the same." in result.stdout
 
 
-def test_check_names_each_lesson_that_differs_and_how(write_lesson, chromium):
-    require(find_nodes(), "Node")
+def test_check_names_each_lesson_that_differs_and_how(write_lesson, chromium, node):
     both = "console.log('quick'); console.log('slow');"
     late = {"main.js": f"{both} setTimeout(console.log, 300, 'extra');"}
     course = write_lesson("1-same").parent

@@ -3,7 +3,7 @@ import threading
 import time
 
 import pytest
-from engines import on_each_node, run_on_node
+from engines import run_on_node
 
 import jsloop
 from jsloop import AbortController, AbortError, Event, EventEmitter, EventTarget, on, once
@@ -175,7 +175,7 @@ def test_main_waits_for_an_event_that_only_a_thread_will_send(run, emitter, wait
     assert run(main) == [1]
 
 
-@on_each_node
+@pytest.mark.slow
 @pytest.mark.parametrize("is_aborted", [False, True])
 def test_once_takes_as_many_ticks_as_in_node(run, node, is_aborted):
     source = f"""

@@ -9,7 +9,7 @@ import zlib
 
 import brotlicffi as brotli
 import pytest
-from engines import on_each_node, run_on_node
+from engines import run_on_node
 
 import jsloop
 from jsloop import FetchError, fetch
@@ -97,7 +97,6 @@ def server():
         server.shutdown()
 
 
-@on_each_node
 def test_what_is_sent_and_what_comes_back_is_as_in_node(run, server, node):
     source = f"""
         for (const [path, options] of {json.dumps(CASES)}) {{
@@ -111,7 +110,7 @@ def test_what_is_sent_and_what_comes_back_is_as_in_node(run, server, node):
         try:
             response = await fetch(server.url + path, **options)
             text = await (response.json() if path == "/body/nan" else response.text())
-        except (FetchError, json.JSONDecodeError):
+        except FetchError, json.JSONDecodeError:
             return "failed"
         return f"{len(text)} {text[-60:]}"
 

@@ -6,7 +6,7 @@ import json
 
 import aiohttp
 import pytest
-from engines import on_each_node, run_on_node
+from engines import run_on_node
 
 import jsloop
 from jsloop import AbortController, FetchError, Promise, Request, Response, fetch
@@ -20,7 +20,6 @@ DATA_URLS = [
 
 
 @pytest.mark.slow
-@on_each_node
 def test_data_urls_are_read_as_in_node(node):
     source = f"""
         for (const url of {json.dumps(DATA_URLS)}) {{
@@ -44,7 +43,6 @@ def test_data_urls_are_read_as_in_node(node):
 
 
 @pytest.mark.slow
-@on_each_node
 def test_requests_and_clones_behave_as_in_node(node, site, log):
     source = """
         const log = (...values) => console.log(JSON.stringify(values));

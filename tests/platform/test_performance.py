@@ -2,7 +2,7 @@ import json
 import time
 
 import pytest
-from engines import on_each_node, run_on_node
+from engines import run_on_node
 
 import jsloop
 from jsloop import performance
@@ -31,7 +31,6 @@ show(performance.getEntries());
 
 
 @pytest.mark.slow
-@on_each_node
 def test_entries_are_those_of_node(node, log):
     def main():
         performance.mark("b", start_time=20, detail=[1])

@@ -6,7 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from engines import on_each_node, run_on_node
+from engines import run_on_node
 
 import jsloop
 from jsloop import process, queue_microtask, set_immediate, set_timeout
@@ -21,7 +21,6 @@ def send(name):
 
 
 @pytest.mark.slow
-@on_each_node
 def test_a_signal_is_a_task_of_the_poll_phase_as_in_node(run, node, log):
     source = """
         const log = console.log;

@@ -1,7 +1,7 @@
 """A worker's events and exit code, beside those of the same worker on a real Node."""
 
 import pytest
-from engines import on_each_node, run_on_node
+from engines import run_on_node
 
 import jsloop
 
@@ -68,7 +68,6 @@ WORKERS = {
 }
 
 
-@on_each_node
 @pytest.mark.parametrize("name", WORKERS)
 def test_a_worker_lives_and_ends_as_on_node(node, name, tmp_path, log):
     in_javascript, in_python = WORKERS[name]
@@ -83,7 +82,6 @@ def test_a_worker_lives_and_ends_as_on_node(node, name, tmp_path, log):
     assert log == run_on_node(node, PARENT, {"worker.js": JS_PRELUDE + in_javascript})
 
 
-@on_each_node
 def test_both_kinds_of_listener_run_in_the_order_of_their_adding(node, log):
     source = """
         const { port1, port2 } = new MessageChannel(), log = console.log;

@@ -4,7 +4,7 @@ import threading
 import weakref
 
 import pytest
-from engines import Chromium, on_each_node, run_on_node
+from engines import Chromium, run_on_node
 
 import jsloop
 from jsloop import BroadcastChannel, DataCloneError, SharedArrayBuffer, Worker, WorkerPool, once
@@ -51,7 +51,6 @@ def order_in_one_thread(mode, log):
 
 
 @pytest.mark.slow
-@on_each_node
 def test_the_order_is_nodes(node, log):
     assert order_in_one_thread("node", log) == run_on_node(node, ONE_THREAD)
 

@@ -12,6 +12,7 @@ import pytest
 
 import jsloop
 from jsloop import Promise, Worker, WorkerPool
+from jsloop.workers.process import WorkerProcess
 
 from support import cli, python, survivors_of, unix_only, write_script
 
@@ -206,3 +207,17 @@ def test_a_pool_whose_workers_cannot_start_rejects_its_calls(run, tmp_path, monk
         return survived, [type(each.reason) for each in failed]
 
     assert run(main) == ([None] * 4, [FileNotFoundError] * 3)
+
+
+def test_the_pid_is_known_once_online_even_if_its_report_is_read_late(run, monkeypatch):
+    on_news = WorkerProcess._on_news
+    monkeypatch.setattr(WorkerProcess, "_on_news", lambda self: self.is_online and on_news(self))
+
+    async def main():
+        worker = Worker(lambda scope: scope.post_message(os.getpid()))
+        pids = []
+        worker.on("online", lambda: pids.append(worker.pid))
+        return pids, [pid async for pid in worker]
+
+    at_online, its_own = run(main)
+    assert at_online == its_own

@@ -58,7 +58,7 @@ class Link:
     def signal(self) -> None:
         try:  # noqa: SIM105 - `suppress` would double the cost
             self._socket.send(_SIGNAL, _NO_SIGPIPE)
-        except (OSError, AttributeError):
+        except OSError, AttributeError:
             pass  # the other end has gone or has plenty to wake it, or this one has been closed
 
     def take_signal(self) -> bool:

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Callable
 from time import monotonic
 
-from jsloop.kernel import thread_frames
 from jsloop.program import OwnThread
 from jsloop.teach.trace.record.journal import Capped, Stack
 from jsloop.teach.trace.record.sources import Sources
@@ -93,7 +92,7 @@ class LoopSampler:
             if deadline is not None or self._is_closed.is_set():
                 self._is_needed.set()
             if deadline is not None:
-                self._sample = self._sources.stack(thread_frames().get(self._watched))
+                self._sample = self._sources.stack(sys._current_frames().get(self._watched))
                 is_endless = monotonic() > deadline and any(map(self._sources.loops, self._sample))
                 if is_endless and self._deadline == deadline:
                     self._on_endless()

@@ -31,7 +31,6 @@ SLOW_LINE = 20 * MILLISECOND  # a shorter stall may be the machine's doing
 SLOW_WAIT = MILLISECOND  # for a line that is there to take time
 
 _RERAISE = dis.opmap["RERAISE"]
-_JUMP_TO_ITSELF = bytes((dis.opmap["JUMP_BACKWARD"], 1))
 _PAUSABLE = inspect.CO_COROUTINE | inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
@@ -136,9 +135,7 @@ class CallTracer:
             return None
         with self._stopwatch:
             was_raising, self._is_raising = self._is_raising, False
-            if event in ("line", "opcode"):
-                if _is_silent_loop(frame):
-                    frame.f_trace_opcodes = True
+            if event == "line":
                 self._observer.on_line()
                 if self._sources.reads_wall_clock(frame):
                     self._poll.read((frame.f_code, frame.f_lineno))
@@ -233,9 +230,3 @@ class CallTracer:
     def _repeated_lines(self, moments: list[_Moment]) -> set[Place]:
         counts = Counter(each.stack[-1] for each in moments if each.kind == "line" and each.stack)
         return {place for place, count in counts.items() if count >= REPEATS_OF_A_LOOP}
-
-
-def _is_silent_loop(frame: FrameType) -> bool:
-    """Python 3.11 compiles `while True: pass` to one jump, and reports its line only once."""
-    code, offset = frame.f_code.co_code, frame.f_lasti
-    return sys.version_info < (3, 12) and code.startswith(_JUMP_TO_ITSELF, offset)

@@ -16,7 +16,7 @@ import warnings
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from jsloop.kernel import Place, owner_of_code, without_collection
+from jsloop.kernel import Place, owner_of_code
 from jsloop.program import Program
 from jsloop.teach.trace.record.journal import Stack
 from jsloop.teach.trace.wording import shortened
@@ -221,7 +221,7 @@ def _lambdas_and_loops(text: str) -> list[_Node]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # compiling the file has given them already
         try:
-            tree = without_collection(ast.parse, text)  # or two threads' parses may mix
+            tree = ast.parse(text)
         except SyntaxError:  # a notebook's cell may hold magics
             return []
     return [node for node in ast.walk(tree) if isinstance(node, _Node)]
