@@ -144,3 +144,10 @@ def test_the_recorder_sees_no_private_name_of_other_modules():
             if re.match("_[a-z]", n.attr) and ast.unparse(n.value) != "self"
         }
         assert private <= {"_getframe", "_current_frames", "_replace"}, path
+
+
+def test_compiled_modules_keep_to_the_syntax_that_cython_reads():
+    declarations = list(Path(jsloop.__file__).parent.glob("*/*.pxd"))
+    assert declarations
+    for each in declarations:
+        ast.parse(each.with_suffix(".py").read_text("utf-8"), each.stem, feature_version=(3, 11))

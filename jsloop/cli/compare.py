@@ -3,8 +3,6 @@
 Without arguments it measures a sample workload, which parses lines of JSON.
 """
 
-from __future__ import annotations
-
 import argparse
 import importlib.util
 import itertools

@@ -1,7 +1,5 @@
 """Run a script under many seeds, and show each order that a real machine could give it."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import shlex
@@ -9,7 +7,7 @@ import sys
 import textwrap
 import traceback
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from jsloop.cli.run import whole_number
 from jsloop.kernel import MILLISECOND
@@ -22,8 +20,6 @@ from jsloop.virtual import VirtualClock
 from jsloop.virtual.errors import EndlessError
 from jsloop.virtual.exploring import RUNS, run_script, seeds_for
 from jsloop.virtual.outcomes import Exploration, Outcome, error_text
-
-T = TypeVar("T")
 
 FORMAT = 1
 LONGEST_RUN = 60  # seconds
@@ -164,7 +160,7 @@ class _Explorer:
                 partings.append((outcome, first, parting))
         return partings
 
-    def _call(self, function: Callable[..., T], seed: int) -> T:
+    def _call[T](self, function: Callable[..., T], seed: int) -> T:
         timeout = self._options.timeout
         return call_afresh(function, *self._program, seed, timeout=timeout, preload=self._modules)
 

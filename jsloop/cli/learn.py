@@ -1,7 +1,5 @@
 """Predict what a program prints, run it, and read why: JavaScript beside Python."""
 
-from __future__ import annotations
-
 import argparse
 import io
 import os

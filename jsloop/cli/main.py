@@ -1,7 +1,5 @@
 """The `jsloop` command's entry point."""
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import sys

@@ -1,7 +1,5 @@
 """Run a script on JavaScript's event loop, until nothing keeps it alive. Top-level await works."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 import traceback

@@ -1,7 +1,5 @@
 """Run a script as `jsloop run` does, then show what ran in which order, and why."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys

@@ -194,5 +194,5 @@ def _is_paused_pipe(transport: Any) -> bool:
 def _is_open(transport: Any) -> bool:
     try:
         return not transport.is_closing() or transport.get_write_buffer_size() > 0
-    except AttributeError, NotImplementedError:
+    except (AttributeError, NotImplementedError):
         return False  # a read pipe has no buffer, and a closed TLS transport no longer has

@@ -195,5 +195,5 @@ def refuse_coroutine(api: str, callback: object) -> None:
 def _descriptor(fd: Any) -> int:
     try:
         return fd if isinstance(fd, int) else int(fd.fileno())
-    except AttributeError, ValueError:  # closed, or no file: the host has the error for that
+    except (AttributeError, ValueError):  # closed, or no file: the host has the error for that
         return -1

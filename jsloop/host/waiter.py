@@ -115,7 +115,7 @@ class Waiter(Reaction):
         if self.source._producer is not None:
             self.shown = _futures_behind(self.source)
             for future in self.shown:
-                asyncio.future_add_to_awaited_by(future, task)  # type: ignore[attr-defined]
+                asyncio.future_add_to_awaited_by(future, task)
 
     def _take_wake(self) -> Any:
         wake: Any = self.callback
@@ -124,7 +124,7 @@ class Waiter(Reaction):
             self.pump.async_calls.add(self.parked)
         if self.shown is not None:
             for future in self.shown:
-                asyncio.future_discard_from_awaited_by(future, wake.__self__)  # type: ignore[attr-defined]
+                asyncio.future_discard_from_awaited_by(future, wake.__self__)
         self.parked = self.shown = None
         return wake
 

@@ -6,11 +6,12 @@ import functools
 import inspect
 import reprlib
 import sys
-from annotationlib import Format
 from collections.abc import Callable, Coroutine
 from inspect import CO_VARARGS
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType
 from typing import Any, TypeAlias
+
+from annotationlib import Format
 
 Callback: TypeAlias = Callable[..., Any]
 
@@ -74,7 +75,7 @@ def _declared_arity(callback: Callback) -> int:
     try:
         # Annotations stay text, as they may name what only a type checker imports.
         signature = inspect.signature(callback, annotation_format=Format.STRING)
-    except TypeError, ValueError:  # compiled callables need not say
+    except (TypeError, ValueError):  # compiled callables need not say
         return ANY_NUMBER
     kinds = [parameter.kind for parameter in signature.parameters.values()]
     if inspect.Parameter.VAR_POSITIONAL in kinds:

@@ -1,7 +1,5 @@
 """Which strategy to use and why, from the figures that the table shows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from jsloop.measure.rows import FRAME_MS, LONG_TASK_MS, Row, ms

@@ -1,7 +1,5 @@
 """An earlier `jsloop compare --json`, and what has got worse since."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Naming the code behind a stall, from looks at the stacks while it lasts."""
 
-from __future__ import annotations
-
 import asyncio
 import linecache
 import sys

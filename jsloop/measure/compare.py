@@ -1,13 +1,11 @@
 """`compare`: checking what to measure, and measuring it on a loop of its own."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 import itertools
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from jsloop.host import Backend, loop_class
 from jsloop.kernel import Delay, ModeName, milliseconds, name_of, require_callable
@@ -19,27 +17,25 @@ from jsloop.measure.strategies import STRATEGIES, Workload
 from jsloop.measure.sweep import Sweep
 from jsloop.program import run
 
-T = TypeVar("T")
-
 MOST_ITEMS = 10_000_000
 LONGEST_BUDGET = 60_000  # ms
 
 
 @overload
-def compare(
+def compare[T](
     fn: Callable[[T], object], items: Iterable[T], *, sizes: None = None,
     strategies: Iterable[str] | None = None, rounds: int = 3, budget: Delay = 4,
     chunk_size: int | None = None, mode: ModeName = "node", backend: Backend | None = None,
     on_progress: Callable[[int, int, str], object] | None = None,
 ) -> Comparison: ...  # fmt: skip
 @overload
-def compare(
+def compare[T](
     fn: Callable[[T], object], items: Iterable[T], *, sizes: Iterable[int],
     strategies: Iterable[str] | None = None, rounds: int = 3, budget: Delay = 4,
     chunk_size: int | None = None, mode: ModeName = "node", backend: Backend | None = None,
     on_progress: Callable[[int, int, str], object] | None = None,
 ) -> Sweep: ...  # fmt: skip
-def compare(
+def compare[T](
     fn: Callable[[T], object],
     items: Iterable[T],
     *,
@@ -143,7 +139,7 @@ def refuse_table(items: object) -> None:
         )
 
 
-def collect(items: Iterable[T], sizes: list[int] | None = None) -> list[T]:
+def collect[T](items: Iterable[T], sizes: list[int] | None = None) -> list[T]:
     """The items as a list, since every run needs them all again."""
     refuse_table(items)
     collected = list(itertools.islice(items, max(sizes) if sizes else MOST_ITEMS + 1))

@@ -1,7 +1,5 @@
 """One workload under every strategy, measured in turns."""
 
-from __future__ import annotations
-
 import asyncio
 import dataclasses
 import gc

@@ -5,8 +5,6 @@ Input that arrives during a stall waits for the rest of it. So a stall of 100 ms
 among those of an idle loop would hide it from every percentile.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 
 from jsloop.kernel import MILLISECOND

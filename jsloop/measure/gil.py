@@ -5,8 +5,6 @@ afterwards finds the holder still on its line, since it now waits for the GIL it
 it from the other threads by their processor time. Elsewhere it has to be the only one at work.
 """
 
-from __future__ import annotations
-
 import sys
 import threading
 import time

@@ -4,8 +4,6 @@ It runs on the host's timers, so it comes in where input does, adds nothing to t
 turns and keeps no program alive. Its times are real ones whatever the loop's clock.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Finding a function and its items from their names on a command line."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.util
 import os

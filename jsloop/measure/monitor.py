@@ -4,8 +4,6 @@ A heartbeat on the loop measures the stalls. A watchdog thread looks at the stac
 only while a beat is overdue. Neither adds anything to the program's own callbacks.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import threading
 import time
@@ -162,7 +160,7 @@ class _Sampler(OwnThread):
         self._has_stopped = threading.Event()
 
     def run(self) -> None:
-        wait = self._patience
+        wait = 0  # a stall may have kept this thread from starting
         self._gil.note_wake_up()
         while not (self._has_stopped.wait(wait / SECOND) or self._loop.is_closed()):
             with self._lock:

@@ -1,7 +1,5 @@
 """Pictures: a comparison's total time against latency and its timelines, and a sweep's curves."""
 
-from __future__ import annotations
-
 import math
 import os
 import textwrap

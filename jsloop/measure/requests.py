@@ -1,7 +1,5 @@
 """Simulated requests, which come in through a socket and then take several asyncio steps."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 import socket

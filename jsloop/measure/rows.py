@@ -1,7 +1,5 @@
 """One strategy's figures over all its runs, and how figures are written."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from operator import attrgetter
 from statistics import median_low

@@ -1,7 +1,5 @@
 """The workload of a bare `jsloop compare`: adding up orders from lines of JSON."""
 
-from __future__ import annotations
-
 import itertools
 import json
 import random

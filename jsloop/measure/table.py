@@ -1,7 +1,5 @@
 """A comparison or a sweep as a table with bars, for a terminal."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """One timed run of one strategy, while requests, input and an animation probe the loop."""
 
-from __future__ import annotations
-
 import gc
 import math
 import time

@@ -1,7 +1,5 @@
 """`AbortController` and `AbortSignal`."""
 
-from __future__ import annotations
-
 import threading
 import weakref
 from collections.abc import Callable, Iterable

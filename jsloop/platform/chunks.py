@@ -1,7 +1,5 @@
 """Long work in slices of a few milliseconds, between which the loop does all that is ready."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 from collections.abc import (
@@ -16,7 +14,7 @@ from collections.abc import (
 )
 from contextvars import Context, copy_context
 from functools import partial
-from typing import Any, Generic, Self, TypeAlias, TypeVar, overload
+from typing import Any, Self, overload
 
 from jsloop.host import Promise, current, deferred_promise, peek, stoppable
 from jsloop.kernel import (
@@ -33,17 +31,14 @@ from jsloop.platform.events import require_signal
 from jsloop.platform.slices import Slices
 from jsloop.platform.strides import Strides
 
-T = TypeVar("T")
-U = TypeVar("U")
-
-Items: TypeAlias = Iterable[T] | AsyncIterable[T]
-OnProgress: TypeAlias = (
+type Items[T] = Iterable[T] | AsyncIterable[T]
+type OnProgress = (
     Callable[[int, int | None], object] | Callable[[int], object] | Callable[[], object]
 )
 
 
 @overload
-def map_chunked(
+def map_chunked[T, U](
     fn: Callable[[T], Awaitable[U]],
     items: Items[T],
     budget: Delay = 4,
@@ -51,7 +46,7 @@ def map_chunked(
     on_progress: OnProgress | None = None,
 ) -> Promise[list[U]]: ...
 @overload
-def map_chunked(
+def map_chunked[T, U](
     fn: Callable[[T], U],
     items: Items[T],
     budget: Delay = 4,
@@ -82,7 +77,7 @@ def map_chunked(
     return promise
 
 
-def chunked(
+def chunked[T](
     items: Items[T],
     budget: Delay = 4,
     signal: AbortSignal | None = None,
@@ -92,7 +87,7 @@ def chunked(
     return _Chunks(_Work("chunked", items, budget, signal, on_progress))
 
 
-class _Chunks(Generic[T]):
+class _Chunks[T]:
     """A cancellation ends a generator, so the next read gets a new one for the rest."""
 
     def __init__(self, work: _Work[T]) -> None:
@@ -113,7 +108,7 @@ class _Chunks(Generic[T]):
         await self._items.aclose()
 
 
-class _Work(Generic[T]):
+class _Work[T]:
     def __init__(
         self,
         api: str,

@@ -4,20 +4,16 @@ It is not built on pyee, which keeps a listener once however often it is added, 
 first, and raises when asked to remove a stranger. Each of those changes what a ported program does.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import copy_context
 from types import CoroutineType, FunctionType
-from typing import Any, Self, TypeVar, overload
+from typing import Any, Self, overload
 
 from jsloop.host import current
 from jsloop.kernel import Callback, arity, identity_of, require_callable
 from jsloop.platform.pointers import with_pointers
-
-F = TypeVar("F", bound=Callback)
 
 next_order = itertools.count(1).__next__  # of adding, for a port, which has two kinds of listener
 
@@ -90,7 +86,7 @@ class EventEmitter:
         return emitter
 
     @overload
-    def on(self, event: Hashable) -> Callable[[F], F]: ...
+    def on[F: Callback](self, event: Hashable) -> Callable[[F], F]: ...
     @overload
     def on(self, event: Hashable, listener: Callback) -> Self: ...
     def on(self, event: Hashable, listener: Any = ...) -> Any:
@@ -100,7 +96,7 @@ class EventEmitter:
     add_listener = on
 
     @overload
-    def once(self, event: Hashable) -> Callable[[F], F]: ...
+    def once[F: Callback](self, event: Hashable) -> Callable[[F], F]: ...
     @overload
     def once(self, event: Hashable, listener: Callback) -> Self: ...
     def once(self, event: Hashable, listener: Any = ...) -> Any:
@@ -171,7 +167,7 @@ class EventEmitter:
             if type(event) is FunctionType:
                 raise TypeError(f"{api}() takes the event's name first: {api}('name', listener)")
 
-            def decorate(function: F) -> F:
+            def decorate[F: Callback](function: F) -> F:
                 self._subscribe(api, event, function, once, first)
                 return function
 

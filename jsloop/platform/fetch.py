@@ -1,7 +1,5 @@
 """`fetch`, on aiohttp."""
 
-from __future__ import annotations
-
 import reprlib
 from ssl import SSLContext
 

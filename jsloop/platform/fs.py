@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from jsloop.host import Promise, current
 from jsloop.kernel import Callback, Hold, Job, Scheduler, arity, require_callable
@@ -13,7 +13,7 @@ from jsloop.platform.pointers import missing_attribute
 
 __all__ = ["read_file", "write_file"]
 
-FilePath: TypeAlias = str | os.PathLike[str]
+type FilePath = str | os.PathLike[str]
 
 # Node opens, measures, reads and closes a file in a turn each, so the callback of a read never
 # overtakes the first few links of a chain of immediates. Programs come to rely on that.

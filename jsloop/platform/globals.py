@@ -1,19 +1,15 @@
 """`process` and `display`: each speaks for the loop that is running."""
 
-from __future__ import annotations
-
 import math
 import signal
 from collections.abc import Callable
 from contextvars import copy_context
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from jsloop.host import current, next_tick, peek
 from jsloop.kernel import Callback, ProcessEvent, require_callable
 from jsloop.platform.pointers import missing_attribute, with_pointers
 from jsloop.platform.signals import SignalHandlers, SignalName
-
-Painter = TypeVar("Painter", bound=Callback)
 
 
 class _Global:
@@ -102,7 +98,7 @@ class Display(_Global):
         """Frames that were asked for, but whose time passed while the loop was busy."""
         return peek().frames.dropped
 
-    def on_paint(self, fn: Painter) -> Painter:
+    def on_paint[Painter: Callback](self, fn: Painter) -> Painter:
         """Call `fn(timestamp)` after each frame's callbacks. This requests no frame itself."""
         require_callable("display.on_paint", fn)
         peek().frames.painters[fn] = copy_context()

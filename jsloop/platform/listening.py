@@ -1,11 +1,9 @@
 """Awaiting events, as Node's `events.once` and `events.on` do: the next one, or each in turn."""
 
-from __future__ import annotations
-
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Hashable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from jsloop.host import Promise, current, deferred_promise, queue_microtask
 from jsloop.kernel import Deferred, Read, Reads, as_exception
@@ -14,7 +12,7 @@ from jsloop.platform.emitter import EventEmitter
 from jsloop.platform.events import EventTarget
 from jsloop.platform.globals import Process
 
-Source: TypeAlias = EventEmitter | EventTarget | Process
+type Source = EventEmitter | EventTarget | Process
 
 
 def once(source: Source, event: Hashable, signal: AbortSignal | None = None) -> Promise[Any]:

@@ -1,7 +1,5 @@
 """`MutationObserver`, and the dicts and lists that it watches in place of a DOM."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import operator
@@ -9,7 +7,7 @@ import sys
 import weakref
 from collections.abc import Callable, Iterable
 from contextvars import copy_context
-from typing import Any, Literal, NamedTuple, Self, SupportsIndex, TypeVar, overload
+from typing import Any, Literal, NamedTuple, Self, SupportsIndex, overload
 
 from jsloop.host import current
 from jsloop.kernel import (
@@ -22,9 +20,6 @@ from jsloop.kernel import (
     require_callable,
 )
 from jsloop.platform.pointers import with_pointers
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 _next_age = itertools.count().__next__
 
@@ -116,9 +111,9 @@ def _waiting_observers(scheduler: Scheduler) -> set[MutationObserver]:
 
 
 @overload
-def observable(value: dict[K, V]) -> dict[K, V]: ...
+def observable[K, V](value: dict[K, V]) -> dict[K, V]: ...
 @overload
-def observable(value: list[V]) -> list[V]: ...
+def observable[V](value: list[V]) -> list[V]: ...
 def observable(value: Any) -> Any:
     """A shallow copy of a dict or list, whose changes a `MutationObserver` can see."""
     if isinstance(value, _Observable):
@@ -190,7 +185,7 @@ def _rearranging(method: Callable[..., Any]) -> Any:
         try:
             return method(self, *args, **kwargs)
         finally:  # a sort that fails may have moved some items
-            if len(before) != len(self) or any(map(operator.is_not, before, self)):
+            if len(before) != len(self) or any(map(operator.is_not, before, self, strict=True)):
                 self._report("splice", 0, before, self.copy())
 
     return rearrange

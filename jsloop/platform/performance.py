@@ -1,16 +1,14 @@
 """`performance`: the running loop's clock, and its marks and measures."""
 
-from __future__ import annotations
-
 import copy
 import math
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from jsloop.host import peek
 from jsloop.kernel import MILLISECOND, Scheduler
 from jsloop.platform.pointers import with_pointers
 
-EntryType: TypeAlias = Literal["mark", "measure"]
+type EntryType = Literal["mark", "measure"]
 
 
 @with_pointers()

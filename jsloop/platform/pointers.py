@@ -1,14 +1,10 @@
 """Errors for JavaScript's names that jsloop spells differently or lacks. Each says what to use."""
 
-from __future__ import annotations
-
 import opcode
 import re
 from collections.abc import Callable, Collection
 from types import FrameType
-from typing import Any, TypeVar
-
-C = TypeVar("C", bound=type)
+from typing import Any
 
 _NO_DOM = "there is no DOM; use an EventTarget, or observable(dict or list) for a MutationObserver"
 _NO_STREAMS = "use async generators, or asyncio's streams; a response's body takes `async for`"
@@ -66,7 +62,7 @@ def missing_attribute(
     return AttributeError(f"{message}: {advice}", obj=owner)  # `obj` keeps Python from guessing
 
 
-def with_pointers(*attributes: str, **instead: str) -> Callable[[C], C]:
+def with_pointers[C: type](*attributes: str, **instead: str) -> Callable[[C], C]:
     """Give a class a `_Pointer` for each of its names in camelCase, and for those in `instead`.
 
     `attributes` are those that only its instances have. A `__getattr__` would do the same job,

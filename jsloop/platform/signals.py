@@ -3,19 +3,17 @@
 `loop.add_signal_handler` is not used: Windows lacks it, and it forgets the previous handler.
 """
 
-from __future__ import annotations
-
 import functools
 import os
 import signal
 import threading
 from contextvars import Context
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from jsloop.host import at_shutdown
 from jsloop.kernel import Scheduler
 
-SignalName: TypeAlias = Literal[
+type SignalName = Literal[
     "SIGALRM", "SIGBREAK", "SIGCHLD", "SIGCONT", "SIGHUP", "SIGINT", "SIGPIPE", "SIGQUIT",
     "SIGTERM", "SIGTSTP", "SIGUSR1", "SIGUSR2", "SIGWINCH",
 ]  # fmt: skip

@@ -1,16 +1,12 @@
 """Node's `timers/promises`: a timeout as a promise, and an interval as an async iterator."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from jsloop.host import Promise, current, deferred_promise, set_interval, set_timeout, stoppable
 from jsloop.kernel import Delay
 from jsloop.platform.abort import AbortSignal
 from jsloop.platform.listening import Inbox, Reader, Wait
-
-T = TypeVar("T")
 
 
 @overload
@@ -18,7 +14,7 @@ def sleep(
     delay: Delay = 0, *, signal: AbortSignal | None = None, ref: bool = True
 ) -> Promise[None]: ...
 @overload
-def sleep(
+def sleep[T](
     delay: Delay, value: T, signal: AbortSignal | None = None, *, ref: bool = True
 ) -> Promise[T]: ...
 def sleep(
@@ -45,7 +41,7 @@ def sleep(
     return stoppable(promise.then().finally_(lambda: None), "sleep", wait.close)
 
 
-def _wake(deliver: Callable[[T], None], value: T) -> None:
+def _wake[T](deliver: Callable[[T], None], value: T) -> None:
     deliver(value)
 
 

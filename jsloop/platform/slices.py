@@ -4,8 +4,6 @@ A request takes a few callbacks in Node, each with all its microtasks. In asynci
 pauses takes another turn of the loop, so with a slice in every turn it would wait for many slices.
 """
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import deque

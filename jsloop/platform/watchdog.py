@@ -3,8 +3,6 @@
 It has to wait for the GIL first, which Python hands over after 5 ms and between two items.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 

@@ -1,16 +1,12 @@
 """Calling a function in a process of its own, so that no run of a script affects the next."""
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 import signal
 import sys
 from collections.abc import Callable, Iterable
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 TIME_TO_EXIT = 1  # seconds, for a child that has sent its answer
 
@@ -19,7 +15,7 @@ class AbruptEndError(Exception):
     """The process ended without an answer."""
 
 
-def call_afresh(
+def call_afresh[T](
     function: Callable[..., T], *args: Any, timeout: float, preload: Iterable[str] = ()
 ) -> T:
     """Raises `TimeoutError` after `timeout` seconds. What the process writes itself is dropped.

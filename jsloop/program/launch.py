@@ -1,7 +1,5 @@
 """Running a script as an engine's top level. From there it may start a loop of its own."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 import inspect

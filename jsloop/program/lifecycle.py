@@ -1,7 +1,5 @@
 """A program's life under `run`: it starts with `main`, and ends when nothing keeps it alive."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 import itertools
@@ -9,7 +7,7 @@ import signal
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextvars import ContextVar
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from jsloop.host import Backend, Promise, host_of, new_event_loop, scheduler_of
 from jsloop.kernel import (
@@ -28,8 +26,6 @@ from jsloop.program.resources import resources_of
 from jsloop.program.tasks import paused_at
 from jsloop.program.unwinding import Unwinding
 
-T = TypeVar("T")
-
 UNSETTLED = 13  # Node's exit code for a top-level await that never ends
 MOST_LISTED = 20
 
@@ -39,7 +35,7 @@ class StillWaiting(Exception):  # noqa: N818 - it is only ever the context of a 
 
 
 @overload
-def run(
+def run[T](
     main: Callable[..., Awaitable[T]] | Coroutine[Any, Any, T],
     *args: Any,
     mode: ModeName = "node",
@@ -47,7 +43,7 @@ def run(
     clock: Clock | None = None,
 ) -> T: ...
 @overload
-def run(
+def run[T](
     main: Callable[..., T],
     *args: Any,
     mode: ModeName = "node",

@@ -4,8 +4,6 @@ Python deprecates policies and a later version drops them, so `jsloop` imports t
 only when one of its names is used.
 """
 
-from __future__ import annotations
-
 import asyncio
 import warnings
 from typing import Any

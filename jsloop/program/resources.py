@@ -1,7 +1,5 @@
 """What keeps a program alive, as a list for people to read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

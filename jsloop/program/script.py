@@ -1,7 +1,5 @@
 """Loading a script as Python itself would, except that `await` works at its top level."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import importlib.util
@@ -109,7 +107,8 @@ class Script:
                 f"{self.path!r} is not Python. jsloop runs Python on JavaScript's event loop, so "
                 "write it as a .py file; `jsloop learn` shows the two languages side by side"
             )
-        module.__file__, module.__loader__ = location, SourceFileLoader("__main__", location)
+        loader: Any = SourceFileLoader("__main__", location)
+        module.__file__, module.__loader__ = location, loader
         self._import_root = os.path.dirname(os.path.realpath(location))
         try:
             return Path(location).read_bytes()

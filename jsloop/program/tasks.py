@@ -1,7 +1,5 @@
 """What asyncio's tasks are waiting for. asyncio has no public way to ask."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterator
 from typing import Any

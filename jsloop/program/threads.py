@@ -1,7 +1,5 @@
 """Other threads: which of them a program has started, which are at work, and waiting for them."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 import sys

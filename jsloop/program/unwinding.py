@@ -1,17 +1,15 @@
 """The end of a program: its tasks are cancelled, and get to run their `finally` blocks."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Collection
-from typing import Any, TypeAlias
+from typing import Any
 
 from jsloop.host import host_of
 from jsloop.kernel import Scheduler, monotonic
 from jsloop.program.tasks import waits_on_asyncio
 from jsloop.program.threads import THREAD_CHECK, ThreadWatch, WakeUpTimer
 
-Tasks: TypeAlias = Collection[asyncio.Task[Any]]
+type Tasks = Collection[asyncio.Task[Any]]
 
 MOST_CANCELS = 10  # of a task whose clean-up waits for something that will never come
 THREAD_GRACE = 1  # seconds in which a thread may settle the promise that a clean-up awaits

@@ -3,8 +3,6 @@
 Every pytest run in the environment loads this, so each hook leaves other tests alone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What happened on a test's loop that the test itself did not see."""
 
-from __future__ import annotations
-
 import asyncio
 import traceback
 from collections import Counter

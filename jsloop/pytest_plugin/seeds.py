@@ -4,8 +4,6 @@ All runs but one are quiet. pytest itself makes the last, under the seed that fa
 that its report, the debugger and other plugins see one ordinary test.
 """
 
-from __future__ import annotations
-
 import shlex
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """`--jsloop-trace DIR`: the viewer's page for each test that fails."""
 
-from __future__ import annotations
-
 import re
 import zlib
 from collections.abc import Iterator

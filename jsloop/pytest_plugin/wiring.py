@@ -1,7 +1,5 @@
 """Getting pytest-asyncio to run one test on our loop, and no other test differently."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Whether two runs gave the same results, for results of any type."""
 
-from __future__ import annotations
-
 import io
 import pickle
 from contextlib import suppress
@@ -10,7 +8,7 @@ from typing import Any
 
 
 def same_results(these: list[Any], those: list[Any]) -> bool:
-    return len(these) == len(those) and all(map(_same, these, those))
+    return len(these) == len(those) and all(map(_same, these, those, strict=True))
 
 
 def _same(this: Any, that: Any) -> bool:

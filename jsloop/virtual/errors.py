@@ -1,7 +1,5 @@
 """What a virtual clock says instead of hanging."""
 
-from __future__ import annotations
-
 import asyncio
 import heapq
 import itertools

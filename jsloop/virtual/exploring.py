@@ -1,7 +1,5 @@
 """`explore`: run a program under many seeds, and see each way in which it can end."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import inspect
@@ -133,5 +131,5 @@ class _Buffer(io.BytesIO):
         """A program may close its output, which is yet to be read."""
 
 
-def _stream() -> io.TextIOWrapper[_Buffer]:
+def _stream() -> Any:
     return io.TextIOWrapper(_Buffer(), "utf-8", "backslashreplace", "\n", write_through=True)

@@ -1,7 +1,5 @@
 """What exploring found: the distinct outcomes of a program's runs."""
 
-from __future__ import annotations
-
 import copy
 import re
 import reprlib
@@ -94,7 +92,11 @@ class Exploration:
         }
         cells = [[title, *map(_cell, texts)] for title, texts in columns.items() if any(texts)]
         widths = [max(map(len, column)) for column in cells]
-        rows = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*cells, strict=True)]
+        padded = (
+            [cell.ljust(width) for cell in column]
+            for column, width in zip(cells, widths, strict=True)
+        )
+        rows = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
         rows += [f"and {len(outcomes) - MOST_ROWS:,} more"] * (len(outcomes) > MOST_ROWS)
         return "\n".join([*rows, "", self.summary()])
 

@@ -4,8 +4,6 @@ time-machine moves the wall clock. No library moves a `monotonic` that was bound
 default argument or in an instance, so every reference to it is replaced.
 """
 
-from __future__ import annotations
-
 import pkgutil
 import sys
 import time

@@ -1,7 +1,5 @@
 """Replacing an object wherever it is held, with the help of the garbage collector."""
 
-from __future__ import annotations
-
 import gc
 from collections.abc import Callable
 from contextlib import suppress

@@ -5,8 +5,6 @@ a seed, real work takes no virtual time. A job that outlasts the clock's patienc
 for a later one, so it loses its place in the line.
 """
 
-from __future__ import annotations
-
 import asyncio
 import concurrent.futures
 import heapq
@@ -16,14 +14,12 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor, Future
 from contextvars import copy_context
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from jsloop.host import Promise
 from jsloop.kernel import Callback, Hold, Scheduler, monotonic
 from jsloop.program import WakeUpTimer
 from jsloop.virtual.machine import Machine
-
-T = TypeVar("T")
 
 TURNS_PER_RESULT = 100  # on a loop that is never quiet
 WIDEST_LANE = 4  # so that a seed gives the same run with any number of processors
@@ -102,7 +98,7 @@ class Results:
         result.add_done_callback(withdraw)
         return asyncio.wrap_future(result, loop=self._scheduler.loop)
 
-    def in_turn(self, promise: Promise[T], lane: Lane | None = None) -> Promise[T]:
+    def in_turn[T](self, promise: Promise[T], lane: Lane | None = None) -> Promise[T]:
         settled = _SettledByTheLoop()
         promise.then(settled.set_result, settled.set_result)
         outcome, resolve, _ = Promise.with_resolvers()
@@ -115,7 +111,7 @@ class Results:
         self.when_done(settled, deliver, hold, lane)
         return outcome
 
-    async def await_in_turn(self, work: Awaitable[T], hold: Hold) -> T:
+    async def await_in_turn[T](self, work: Awaitable[T], hold: Hold) -> T:
         """For work that runs in a task of this loop, and shares no lane."""
         ended, turn = _SettledByTheLoop(), asyncio.Event()
         leave = self.when_done(ended, lambda _: turn.set(), hold, Lane(1))

@@ -1,7 +1,5 @@
 """Threads that no `Hold` accounts for: which are at work, and which wait for their next job."""
 
-from __future__ import annotations
-
 import dis
 import functools
 import math

@@ -5,8 +5,6 @@ one that it came from. A worker gets none until it has a channel or a worker of 
 tells its parent through their shared memory, so that no later message can overtake the news.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 from collections import deque

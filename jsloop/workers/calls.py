@@ -7,8 +7,6 @@ last that it has revoked. Each sets its own and then reads the other's. So no ca
 the pool knows which call was running even in a worker that has crashed.
 """
 
-from __future__ import annotations
-
 import sys
 from asyncio import get_running_loop
 from collections import deque

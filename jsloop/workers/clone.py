@@ -1,12 +1,10 @@
 """The structured clone: what a message may hold, and the snapshot that is taken of it."""
 
-from __future__ import annotations
-
 import pickle
 import reprlib
 from collections.abc import Iterable, Mapping
 from types import BuiltinMethodType, FunctionType, MethodType, SimpleNamespace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from jsloop.kernel import BasePromise
 from jsloop.workers.definitions import CachedFunction, Recipes, is_importable
@@ -29,7 +27,6 @@ from jsloop.workers.views import reduce_array, reduce_view
 
 __all__ = ["DataCloneError", "Transferable", "pack", "structured_clone"]
 
-T = TypeVar("T")
 
 _SCALARS = frozenset({type(None), bool, int, float})
 
@@ -44,7 +41,7 @@ class Transferable(Attachable):
         raise NotImplementedError
 
 
-def structured_clone(value: T, transfer: Iterable[object] = ()) -> T:
+def structured_clone[T](value: T, transfer: Iterable[object] = ()) -> T:
     """A deep copy of `value`, made as for a message. What is in `transfer` moves instead."""
     clone: T = unpack(pack(value, transfer))
     return clone
@@ -214,7 +211,7 @@ class _Local:
             return Lost, (f"{self._definition!r} cannot leave its process: {error}",)
 
 
-def _same(value: T) -> T:
+def _same[T](value: T) -> T:
     return value
 
 

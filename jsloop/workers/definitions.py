@@ -4,8 +4,6 @@ cloudpickle has the recipes. They are amended here, so that what a script import
 module's own, and a class that comes home is left as it is.
 """
 
-from __future__ import annotations
-
 import enum
 import functools
 import io

@@ -1,7 +1,5 @@
 """File descriptors that travel in messages, and the nameless memory that some of them hold."""
 
-from __future__ import annotations
-
 import os
 from typing import ClassVar
 

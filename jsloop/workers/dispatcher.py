@@ -1,7 +1,5 @@
 """The processes behind a `WorkerPool`, and the sharing out of calls among them."""
 
-from __future__ import annotations
-
 import os
 import weakref
 from collections import deque

@@ -8,8 +8,6 @@ Python has no memory barrier, but releasing a lock and taking it again is one. T
 `with` blocks here follow each other directly.
 """
 
-from __future__ import annotations
-
 import mmap
 import threading
 from collections import deque

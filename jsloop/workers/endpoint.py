@@ -1,7 +1,5 @@
 """What a port, a worker and a worker's scope have in common: an inbox, and ways to listen to it."""
 
-from __future__ import annotations
-
 import functools
 import weakref
 from collections import deque

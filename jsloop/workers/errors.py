@@ -1,7 +1,5 @@
 """Errors that cross from a worker to its parent."""
 
-from __future__ import annotations
-
 import traceback
 from contextlib import suppress
 from typing import NamedTuple, Self

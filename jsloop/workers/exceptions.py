@@ -4,8 +4,6 @@ pickle calls the class with `args`, which is wrong for most that have an `__init
 slots and `__cause__`, and cannot fill a frozen dataclass.
 """
 
-from __future__ import annotations
-
 import copyreg
 import traceback
 from types import FunctionType

@@ -1,7 +1,5 @@
 """A `WorkerPool` on somebody else's `concurrent.futures.Executor`."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import os

@@ -4,8 +4,6 @@ A copied function and its globals are a cycle. The collector may close the layer
 in any order, and so drop its buffer. Holding the inner layer from outside leaves it only one order.
 """
 
-from __future__ import annotations
-
 import atexit
 import builtins
 import functools

@@ -4,8 +4,6 @@ So `randint` draws from the worker's own generator, and a module's lock or cache
 module's own functions use there.
 """
 
-from __future__ import annotations
-
 import ast
 import functools
 import importlib

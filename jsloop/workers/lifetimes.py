@@ -1,7 +1,5 @@
 """What a worker does when its loop falls quiet, where that differs from a plain program."""
 
-from __future__ import annotations
-
 from jsloop.program import Program
 from jsloop.workers.calls import CallServer
 from jsloop.workers.endpoint import Notice

@@ -1,7 +1,5 @@
 """A worker's life, in its own process."""
 
-from __future__ import annotations
-
 import asyncio
 import atexit
 import functools

@@ -1,7 +1,5 @@
 """`WorkerPool.map`: items go out in chunks that grow until each is worth its round trip."""
 
-from __future__ import annotations
-
 import functools
 import weakref
 from collections.abc import Callable

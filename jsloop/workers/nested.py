@@ -3,8 +3,6 @@
 The worker's loop stands still meanwhile, as for any blocking call. The new loop reads its wire.
 """
 
-from __future__ import annotations
-
 import asyncio
 import functools
 from collections.abc import Callable, Iterator

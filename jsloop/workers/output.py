@@ -1,7 +1,5 @@
 """A worker's `print` goes through its parent, and so shows up in a notebook too."""
 
-from __future__ import annotations
-
 import codecs
 import io
 import os

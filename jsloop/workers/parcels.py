@@ -1,14 +1,12 @@
 """A value on its way: a pickle, beside the things that cannot be bytes, such as ports."""
 
-from __future__ import annotations
-
 import mmap
 import pickle
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from jsloop.workers.descriptors import Descriptor, allowance, nameless_file
 
@@ -73,7 +71,7 @@ class Parcel:
         return Parcel(_Reader(self.body, self.size).read(self.size), self.size, self.attachments)
 
 
-Packed: TypeAlias = bytes | Parcel  # most values need nothing but their pickle
+type Packed = bytes | Parcel  # most values need nothing but their pickle
 
 _opened: ContextVar[list[Any]] = ContextVar("jsloop.attachments")
 

@@ -1,14 +1,12 @@
 """`WorkerPool`: function calls that run in other processes, as promises."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 import os
 import weakref
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Executor
-from typing import Any, ParamSpec, Self, TypeVar, TypeVarTuple, overload
+from typing import Any, Self, overload
 
 from jsloop.host import Promise, current, deferred_promise
 from jsloop.kernel import (
@@ -29,11 +27,6 @@ from jsloop.workers.executors import ExecutorDispatcher
 from jsloop.workers.mapping import Mapping
 from jsloop.workers.parcels import DataCloneError
 
-Args = TypeVarTuple("Args")
-P = ParamSpec("P")
-T = TypeVar("T")
-U = TypeVar("U")
-
 
 class WorkerPool:
     """`size` workers, one for each processor by default; or the workers of `executor`."""
@@ -50,20 +43,22 @@ class WorkerPool:
 
     # No signature can add a keyword to another's, so beside `signal` keywords go unchecked.
     @overload
-    def run(
+    def run[*Args, T](
         self, fn: Callable[[*Args], Awaitable[T]], /, *args: *Args, signal: AbortSignal | None,
         **kwargs: Any,
     ) -> Promise[T]: ...  # fmt: skip
     @overload
-    def run(
+    def run[*Args, T](
         self, fn: Callable[[*Args], T], /, *args: *Args, signal: AbortSignal | None, **kwargs: Any
     ) -> Promise[T]: ...
     @overload
-    def run(
+    def run[**P, T](
         self, fn: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
     ) -> Promise[T]: ...
     @overload
-    def run(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Promise[T]: ...
+    def run[**P, T](
+        self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Promise[T]: ...
     def run(  # type: ignore[misc]
         self, fn: Any, /, *args: Any, signal: Any = None, **kwargs: Any
     ) -> Promise[Any]:
@@ -76,12 +71,12 @@ class WorkerPool:
         return session.in_turn(session.submit(signal, kwargs, fn, *args), signal)
 
     @overload
-    def map(
+    def map[T, U](
         self, fn: Callable[[T], Awaitable[U]], items: Iterable[T], *,
         signal: AbortSignal | None = None, chunk_size: int | None = None,
     ) -> Promise[list[U]]: ...  # fmt: skip
     @overload
-    def map(
+    def map[T, U](
         self, fn: Callable[[T], U], items: Iterable[T], *,
         signal: AbortSignal | None = None, chunk_size: int | None = None,
     ) -> Promise[list[U]]: ...  # fmt: skip
@@ -187,7 +182,7 @@ class _Session:
         mapping.start()
         return outcome[0]
 
-    def in_turn(self, promise: Promise[T], signal: Any) -> Promise[T]:
+    def in_turn[T](self, promise: Promise[T], signal: Any) -> Promise[T]:
         """A virtual clock chooses when a result comes. Until then the call counts as unfinished."""
         clock: Any = self.scheduler.clock
         if not clock.is_virtual or outcome_of(promise)[0] != "pending":

@@ -1,7 +1,5 @@
 """`MessageChannel` and its two ports, which may end up in different processes."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable
 from typing import Any

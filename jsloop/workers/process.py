@@ -1,7 +1,5 @@
 """A worker's process, as its parent sees it: starting it, hearing from it, and ending it."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple, Protocol
 
 from jsloop.host import Backend, current

@@ -1,7 +1,5 @@
 """The inside of a worker: Node's `parentPort` and the web's `self` in one."""
 
-from __future__ import annotations
-
 import functools
 import sys
 from collections import deque

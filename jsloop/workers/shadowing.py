@@ -1,7 +1,5 @@
 """A script that is named like a library, as `random.py` is, must not be imported in its place."""
 
-from __future__ import annotations
-
 import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder

@@ -1,7 +1,5 @@
 """`SharedArrayBuffer`: memory that every process which is sent it sees at once."""
 
-from __future__ import annotations
-
 import mmap
 import operator
 import os

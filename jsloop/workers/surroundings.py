@@ -1,7 +1,5 @@
 """The state of the parent's process that a worker starts with."""
 
-from __future__ import annotations
-
 import importlib
 import locale
 import os

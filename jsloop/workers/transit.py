@@ -1,7 +1,5 @@
 """Under a seed, the clock chooses when each of a worker's messages reaches the parent."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable
 from typing import Any

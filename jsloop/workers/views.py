@@ -1,7 +1,5 @@
 """How views and NumPy arrays are cloned: those of shared memory stay shared, others are copied."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

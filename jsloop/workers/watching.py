@@ -1,7 +1,5 @@
 """Hearing from wires and processes on a loop, and letting go of them when that loop ends."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextvars import Context
 

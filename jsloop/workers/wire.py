@@ -8,8 +8,6 @@ A frame is a length, a tag and that many bytes. A negative length marks a pickle
 whose tag is not 0 arrives as a `(tag, item)` pair.
 """
 
-from __future__ import annotations
-
 import io
 import os
 import pickle

@@ -1,7 +1,5 @@
 """`Worker`: a script or function that runs on a loop of its own, in a process of its own."""
 
-from __future__ import annotations
-
 import os
 import reprlib
 from collections import deque

@@ -1,5 +1,6 @@
 import asyncio
 import contextvars
+import functools
 import gc
 import math
 import threading
@@ -299,3 +300,11 @@ def test_a_cleared_timer_does_not_change_the_order_of_a_later_tie(run_virtual, l
 
     run_virtual(main, mode=mode)
     assert log == ["set first", "set second"]
+
+
+def test_a_callback_may_have_annotations_that_only_a_type_checker_can_resolve(run, log):
+    def on_frame(time: OnlyForTheChecker, *, name):  # noqa: F821
+        log(name)
+
+    run(lambda: jsloop.request_animation_frame(functools.partial(on_frame, name="frame")))
+    assert log == ["frame"]

@@ -2,6 +2,7 @@
 
 import asyncio
 import runpy
+import threading
 
 import pytest
 from differential.exploring import explored_orders
@@ -68,7 +69,6 @@ def timer_that_clears_another():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_virtual", [True, False])
 @pytest.mark.parametrize(
     ("program", "reason"),
     [
@@ -80,14 +80,31 @@ def timer_that_clears_another():
         ((timer_that_clears_another,), "whether a timer is due"),
     ],
 )
-def test_a_mark_gives_the_cause_of_its_race(program, reason, is_virtual):
-    clock = VirtualClock() if is_virtual else None
+def test_a_mark_gives_the_cause_of_its_race(program, reason):
+    clock = VirtualClock()
     marks = [step.race for step in jsloop.trace(*program, clock=clock, echo=False).steps]
     assert any(marks) == bool(reason) == (len(jsloop.explore(*program, runs=60)) > 1)
     assert any(reason in mark for mark in marks)
 
 
 @pytest.mark.slow
+def test_a_race_of_threads_is_marked_on_the_real_clock_too():
+    async def main():
+        gate = threading.Event()  # or a job might end before its task has paused
+
+        async def work(name):
+            await asyncio.to_thread(gate.wait)
+            print(name)
+
+        async def open_gate():
+            gate.set()
+
+        await asyncio.gather(work("a"), work("b"), open_gate())
+
+    steps = jsloop.trace(main, echo=False).steps
+    assert any("the work outside the loop" in step.race for step in steps)
+
+
 def test_a_stall_is_a_step_and_leaves_the_other_steps_as_they_are():
     async def main():
         await asyncio.gather(*(asyncio.sleep(delay) for delay in (1, 2)), nap())

@@ -1,17 +1,13 @@
 """A response's body: read once, whole or chunk by chunk as it arrives."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from jsloop.host import Promise, current, deferred_promise
 from jsloop.kernel import Read, Reads
 from jsloop.platform.fetching.transfer import Transfer
 from jsloop.platform.pointers import with_pointers
-
-T = TypeVar("T")
 
 
 class ReadResult(NamedTuple):
@@ -74,7 +70,7 @@ class Body:
         self._stream.reads.update()  # a read that was given up may have something to give back
         return Body(self._stream)
 
-    def _read_all(self, convert: Callable[[bytes], T]) -> Promise[T]:
+    def _read_all[T](self, convert: Callable[[bytes], T]) -> Promise[T]:
         if self.is_used:
             return Promise.reject(read_already())
         return self._read(convert, wants_all=True)
@@ -82,7 +78,7 @@ class Body:
     def _is_read_whole(self) -> bool:
         return self._read_of_all is not None and self._read_of_all.is_wanted()
 
-    def _read(self, convert: Callable[[bytes], T], wants_all: bool) -> Promise[T]:
+    def _read[T](self, convert: Callable[[bytes], T], wants_all: bool) -> Promise[T]:
         if self._read_of_all is not None:  # its waiter was cancelled, and this takes its place
             self._stream.reads.update()
             self._read_of_all.reject(read_already(), is_expected=True)

@@ -1,12 +1,10 @@
 """`Content-Encoding`, undone as Node does it. Little may hold a lot, so it comes in pieces."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
-Decoder: TypeAlias = Callable[[bytes], Iterator[bytes]]
+type Decoder = Callable[[bytes], Iterator[bytes]]
 
 PIECE = 1 << 18  # bytes
 MOST_CODINGS = 5

@@ -1,7 +1,5 @@
 """aiohttp's connections, mended: a dead one is not reused, and its end loses no body's tail."""
 
-from __future__ import annotations
-
 import asyncio
 import errno
 import functools

@@ -1,17 +1,14 @@
 """The web's `Headers`, which is also a Python mapping."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import ItemsView, Iterable, Iterator, Mapping, MutableMapping
-from typing import TypeAlias
 
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from jsloop.kernel import Callback, arity
 from jsloop.platform.pointers import with_pointers
 
-HeadersInit: TypeAlias = Mapping[str, str | int] | Iterable[tuple[str, str | int]] | None
+type HeadersInit = Mapping[str, str | int] | Iterable[tuple[str, str | int]] | None
 
 TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")

@@ -1,21 +1,19 @@
 """What `fetch` sends: its arguments, checked and copied, and how a redirect changes them."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import AsyncIterable, AsyncIterator
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 from aiohttp import FormData, StreamReader
 
 from jsloop.platform.fetching.headers import TOKEN, Headers, HeadersInit
 from jsloop.platform.fetching.urls import address_of
 
-Content: TypeAlias = str | bytes | bytearray | memoryview
-RequestBody: TypeAlias = Content | AsyncIterable[Content] | FormData | None
-Redirect: TypeAlias = Literal["follow", "manual", "error"]
+Content = str | bytes | bytearray | memoryview
+type RequestBody = Content | AsyncIterable[Content] | FormData | None
+type Redirect = Literal["follow", "manual", "error"]
 
-REDIRECT_MODES = get_args(Redirect)
+REDIRECT_MODES = get_args(Redirect.__value__)
 LARGE_BODY = 1 << 16  # bytes; more than this is written piece by piece, with back-pressure
 
 _ORIGIN_HEADERS = ("authorization", "cookie", "proxy-authorization", "host")

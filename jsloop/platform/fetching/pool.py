@@ -1,7 +1,5 @@
 """One loop's connections: aiohttp's session, opened at first use and closed with the loop."""
 
-from __future__ import annotations
-
 import asyncio
 import atexit
 import functools

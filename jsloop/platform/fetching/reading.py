@@ -1,17 +1,13 @@
 """What a `Request` and a `Response` have in common: a body that can be read whole, once."""
 
-from __future__ import annotations
-
 import builtins
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from jsloop.host import Promise
 from jsloop.platform.pointers import with_pointers
-
-T = TypeVar("T")
 
 
 @with_pointers(blob="use bytes()", formData="parse text() with urllib.parse.parse_qs")
@@ -33,7 +29,7 @@ class HasBody(ABC):
         return self._read(_as_json)
 
     @abstractmethod
-    def _read(self, convert: Callable[[builtins.bytes], T]) -> Promise[T]: ...
+    def _read[T](self, convert: Callable[[builtins.bytes], T]) -> Promise[T]: ...
 
     def _require_unread(self) -> None:
         if self.body_used:

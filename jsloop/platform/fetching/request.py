@@ -1,10 +1,8 @@
 """The web's `Request`: the arguments of `fetch`, as an object."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import AsyncIterable, Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from aiohttp import FormData
 from yarl import URL
@@ -21,8 +19,6 @@ from jsloop.platform.fetching.outgoing import (
 )
 from jsloop.platform.fetching.reading import HasBody
 from jsloop.platform.fetching.urls import normalized
-
-T = TypeVar("T")
 
 
 class Request(HasBody):
@@ -83,7 +79,7 @@ class Request(HasBody):
             raise TypeError("a Request whose body is an async iterable cannot be cloned")
         return twin
 
-    def _read(self, convert: Callable[[bytes], T]) -> Promise[T]:
+    def _read[T](self, convert: Callable[[bytes], T]) -> Promise[T]:
         if self._is_taken:
             return Promise.reject(read_already())
         if self.body is None or isinstance(self.body, Body):

@@ -1,12 +1,10 @@
 """The web's `Response`."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable
 from functools import cached_property
 from json import dumps
-from typing import Any, Protocol, Self, TypeVar, overload
+from typing import Any, Protocol, Self, overload
 
 from jsloop.host import Promise
 from jsloop.platform.fetching.body import Body
@@ -15,8 +13,6 @@ from jsloop.platform.fetching.outgoing import Content, Outgoing, encode_body
 from jsloop.platform.fetching.reading import HasBody
 from jsloop.platform.fetching.transfer import Transfer
 from jsloop.platform.pointers import with_pointers
-
-T = TypeVar("T")
 
 _STATUSES_WITHOUT_BODY = (204, 205, 304)
 
@@ -100,7 +96,7 @@ class Response(HasBody):
         twin.body = self.body and self.body._split()
         return twin
 
-    def _read(self, convert: Callable[[bytes], T]) -> Promise[T]:
+    def _read[T](self, convert: Callable[[bytes], T]) -> Promise[T]:
         return (self.body or Body(b""))._read_all(convert)
 
     @classmethod

@@ -4,12 +4,10 @@ Each wait for the network is a step: an asyncio task that keeps the program aliv
 virtual time. Between steps nothing does, so a body that nobody reads delays nothing.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 import aiohttp
 
@@ -19,8 +17,6 @@ from jsloop.platform.abort import AbortSignal
 from jsloop.platform.fetching.codings import Decoder, decode, decoders_for
 from jsloop.platform.fetching.outgoing import Outgoing
 from jsloop.platform.fetching.pool import is_real_work
-
-T = TypeVar("T")
 
 
 class FetchError(ConnectionError, TypeError):
@@ -48,7 +44,7 @@ class Transfer:
     def is_busy(self) -> bool:
         return bool(self._steps)
 
-    def step(self, work: Callable[[], Awaitable[T]]) -> Promise[T]:
+    def step[T](self, work: Callable[[], Awaitable[T]]) -> Promise[T]:
         promise, outcome = deferred_promise(self.scheduler, "fetch")
         outcome.stop_with(self.cancel)
         context = copy_context()
@@ -102,7 +98,9 @@ class Transfer:
         self.pause()
         self.close()
 
-    async def _run(self, work: Callable[[], Awaitable[T]], outcome: Deferred, hold: Hold) -> None:
+    async def _run[T](
+        self, work: Callable[[], Awaitable[T]], outcome: Deferred, hold: Hold
+    ) -> None:
         with hold, KeptTask(self.scheduler) as kept:
             self._steps[kept.task] = outcome
             try:
@@ -121,7 +119,7 @@ class Transfer:
             finally:
                 self._steps.pop(kept.task, None)
 
-    async def _in_turn(self, work: Awaitable[T], hold: Hold) -> T:
+    async def _in_turn[T](self, work: Awaitable[T], hold: Hold) -> T:
         clock = self.scheduler.clock
         if not clock.is_virtual or hold in self.scheduler.in_flight:
             return await clock.await_in_turn(work, hold)
@@ -141,7 +139,7 @@ class Transfer:
             self.signal.unsubscribe(self._on_abort)
 
 
-async def _ready(value: T) -> T:
+async def _ready[T](value: T) -> T:
     return value
 
 

@@ -1,9 +1,8 @@
 """URLs as the web reads them: the address of a server, and the content of a `data:` URL."""
 
-from __future__ import annotations
-
 import binascii
 import functools
+import importlib
 import re
 import reprlib
 import sysconfig
@@ -15,10 +14,8 @@ from yarl import URL
 from jsloop.platform.fetching.headers import TOKEN
 
 # Both follow the URL standard. upa-url is much quicker, but importing it turns the GIL back on.
-if sysconfig.get_config_var("Py_GIL_DISABLED"):
-    from pywhatwgurl import URL as WebURL  # noqa: N811
-else:
-    from upa_url import URL as WebURL  # noqa: N811
+_PARSER = "pywhatwgurl" if sysconfig.get_config_var("Py_GIL_DISABLED") else "upa_url"
+WebURL = importlib.import_module(_PARSER).URL
 
 _DATA = re.compile(r"[\0- ]*data:", re.IGNORECASE)
 _BASE64 = re.compile(r"; *base64$", re.IGNORECASE)

@@ -1,7 +1,5 @@
 """A course is a folder of lessons, in the order of their names."""
 
-from __future__ import annotations
-
 import difflib
 import os
 import re

@@ -1,7 +1,5 @@
 """`--check`: whether each lesson's JavaScript prints, on real engines, what its Python prints."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 from collections import Counter

@@ -4,8 +4,6 @@ Both are told from the queues as they stand at that moment, which is when the le
 from the run. The sentence of the moment at which the later line does come would not be true there.
 """
 
-from __future__ import annotations
-
 import os
 from bisect import bisect
 from collections import defaultdict

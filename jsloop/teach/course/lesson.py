@@ -1,7 +1,5 @@
 """A lesson is a folder: `lesson.md`, `main.py`, `main.js`, and whatever else those two need."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The other orders in which a lesson can print its lines, found by exploring it."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager

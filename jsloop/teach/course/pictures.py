@@ -1,7 +1,5 @@
 """A lesson's pictures: those in its folder, and those that its text shows."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Container, Iterator
 from pathlib import Path

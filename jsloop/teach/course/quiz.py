@@ -4,8 +4,6 @@ Each line that could be printed has a letter, and a guess is a string of letters
 which a guess can first go wrong is worked out ahead, so the site's script only looks one up.
 """
 
-from __future__ import annotations
-
 import random
 import re
 from collections.abc import Iterator

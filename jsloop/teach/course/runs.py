@@ -4,8 +4,6 @@ Lessons are whole programs. Two of them may each import a `_helper` of their own
 working directory, and neither must affect the next.
 """
 
-from __future__ import annotations
-
 import itertools
 import os
 import sys

@@ -1,7 +1,5 @@
 """A learner's way through the course: predict, see the run, read why, go on."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from jsloop.teach.course.catalogue import Course

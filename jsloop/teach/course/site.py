@@ -1,7 +1,5 @@
 """The course as a static site, which needs no server. Only its playground may need the network."""
 
-from __future__ import annotations
-
 import itertools
 from pathlib import Path
 from urllib.parse import quote, urlencode

@@ -4,8 +4,6 @@ A manifest lists what the last build wrote. Only those files are replaced, and o
 nobody has changed since are deleted.
 """
 
-from __future__ import annotations
-
 import hashlib
 import html
 import json

@@ -1,7 +1,5 @@
 """Showing lessons on a terminal, or as plain text in a pipe."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterable
 

@@ -4,8 +4,6 @@ The scheduler is untouched. It gets a host loop with nothing to poll, and whatev
 here says so when it is called.
 """
 
-from __future__ import annotations
-
 import asyncio
 import builtins
 import multiprocessing.process

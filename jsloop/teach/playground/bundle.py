@@ -4,8 +4,6 @@ A page that was opened from the disk may load a script, but may fetch nothing. S
 is packed into a script, which files/python.js unpacks.
 """
 
-from __future__ import annotations
-
 import base64
 import gzip
 import io

@@ -4,8 +4,6 @@ files/python.js puts the interpreter's memory back after each answer, so that wh
 has changed in Python is gone before the next one.
 """
 
-from __future__ import annotations
-
 import gc
 import importlib
 import json

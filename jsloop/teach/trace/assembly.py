@@ -1,7 +1,5 @@
 """Making a recording of what a recorder has kept, and of how the run ended."""
 
-from __future__ import annotations
-
 import traceback
 from typing import Any
 

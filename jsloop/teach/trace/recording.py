@@ -1,7 +1,5 @@
 """A finished recording, and the forms that it can be shown in."""
 
-from __future__ import annotations
-
 import html
 import os
 from dataclasses import dataclass

@@ -1,15 +1,13 @@
 """What a recording is made of. Times are milliseconds since the program began."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from jsloop.kernel import Place
 from jsloop.teach.trace.record.journal import Stack
 
-Ending: TypeAlias = Literal["finished", "failed", "capped", "interrupted"]
-StepKind: TypeAlias = Literal[
+type Ending = Literal["finished", "failed", "capped", "interrupted"]
+type StepKind = Literal[
     "start", "end", "call", "return", "raise", "print", "busy",
     "schedule", "ready", "due", "cancel", "wait", "stall", "mark", "exit",
 ]  # fmt: skip

@@ -1,7 +1,5 @@
 """`trace`: run a program as `run` would, and return a recording of what happened and why."""
 
-from __future__ import annotations
-
 import functools
 import math
 import os

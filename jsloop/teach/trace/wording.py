@@ -1,7 +1,5 @@
 """Small pieces of English."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from pathlib import PurePath

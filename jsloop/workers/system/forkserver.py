@@ -9,8 +9,6 @@ stderr. The lifeline tells the parent the worker's pid and then its exit code, a
 worker. Each worker leads a process group, so that what it has started is killed with it.
 """
 
-from __future__ import annotations
-
 import ctypes
 import gc
 import os

@@ -1,7 +1,5 @@
 """The command line of a fresh interpreter that runs one function of jsloop's."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """Seeing to descriptors that are on their way, which must go on while their sender computes."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import deque

@@ -1,7 +1,5 @@
 """A link on Unix is a socket pair. Each write is one number: 0 for a signal, or that of a loan."""
 
-from __future__ import annotations
-
 import asyncio
 import errno
 import functools

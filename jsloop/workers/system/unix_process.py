@@ -1,7 +1,5 @@
 """A worker's process on Unix, which a fork server starts. See `forkserver` for the protocol."""
 
-from __future__ import annotations
-
 import atexit
 import functools
 import itertools

@@ -5,8 +5,6 @@ descriptor by putting a copy of the handle into the program's first process, whi
 workers. The receiver takes it from there.
 """
 
-from __future__ import annotations
-
 import _winapi
 import asyncio
 import functools

@@ -1,7 +1,5 @@
 """A worker's process on Windows: a fresh interpreter, in a job that ends when its parent does."""
 
-from __future__ import annotations
-
 import ctypes
 import msvcrt
 import os

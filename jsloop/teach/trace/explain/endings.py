@@ -1,7 +1,5 @@
 """The sentence for a recording's last step: why the program ended, or why it would not."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 

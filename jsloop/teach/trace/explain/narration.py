@@ -1,7 +1,5 @@
 """The sentences for what happens between one callback's start and the next."""
 
-from __future__ import annotations
-
 from jsloop.kernel import MILLISECOND
 from jsloop.teach.trace.explain.scene import (
     RUNNABLE_TASKS,

@@ -1,7 +1,5 @@
 """Where two recordings of one program first part, and why."""
 
-from __future__ import annotations
-
 from itertools import zip_longest
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Orders that a real engine leaves to chance, found by exploring the skeleton of a run."""
 
-from __future__ import annotations
-
 from jsloop.kernel import ModeName
 from jsloop.teach.trace.explain.scene import TIMER_APIS, noun_for
 from jsloop.teach.trace.explain.skeleton import REAL_WORK, Rehearsal, Request, Skeleton, Task

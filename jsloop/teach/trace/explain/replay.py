@@ -1,7 +1,5 @@
 """Turning the recorder's journal into steps, by playing it back against a model of the queues."""
 
-from __future__ import annotations
-
 import heapq
 import itertools
 from dataclasses import replace

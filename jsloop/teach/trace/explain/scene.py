@@ -1,7 +1,5 @@
 """The scheduler's state at one moment of a replay, which is what every sentence is drawn from."""
 
-from __future__ import annotations
-
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field

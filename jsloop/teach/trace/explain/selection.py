@@ -1,7 +1,5 @@
 """Which of a journal's callbacks a recording shows, and under which names."""
 
-from __future__ import annotations
-
 from jsloop.teach.trace.explain.narration import SKIP
 from jsloop.teach.trace.record.journal import CHECKPOINT, Event, Spot, Work
 from jsloop.teach.trace.record.tasks import names_for

@@ -3,8 +3,6 @@
 It can be run again under any seed, on the real scheduler, and has no side effect.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -50,6 +48,7 @@ class Skeleton:
         self._pending: dict[Work, Request] = {}
         self._in_flight: dict[object, Request] = {}
         self._task = self._add_run(Request(None, Spot("script"), None))
+        self._outside: Task | None = None
         self._is_running = False
         self._time = 0
         for event in events:
@@ -87,7 +86,10 @@ class Skeleton:
             known.priority = spot.queue  # its delay is over
         else:
             self._cancel(work)  # it is refreshed, or given another priority
-            is_ours = self._is_running and work.api != "call_soon_threadsafe"
+            is_ours = work.api != "call_soon_threadsafe"
+            if is_ours and not self._is_running and self._task is not self._outside:
+                # What is asked for between two callbacks has one cause, which came from outside.
+                self._task = self._outside = self._add_run(self._ask(None, Spot("asyncio"), None))
             self._pending[work] = self._ask(work, spot, self._task if is_ours else None)
 
     def _ask(self, work: Work | None, spot: Spot, asked_by: Task | None) -> Request:

@@ -1,7 +1,5 @@
 """Why a callback runs when it does, from the state of the scheduler at that moment."""
 
-from __future__ import annotations
-
 import itertools
 
 from jsloop.kernel import MILLISECOND

@@ -1,7 +1,5 @@
 """Busy loops: those that wait for the wall clock, and those that never end."""
 
-from __future__ import annotations
-
 import sys
 import threading
 from collections.abc import Callable

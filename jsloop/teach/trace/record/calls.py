@@ -5,8 +5,6 @@ the second. If it turns out to be a long loop it is folded into one event, and t
 until the next effect, so that the loop runs at its own speed and takes its own time.
 """
 
-from __future__ import annotations
-
 import dis
 import inspect
 import sys

@@ -1,14 +1,12 @@
 """The bare facts that the recorder notes while a program runs. `replay` makes steps of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from jsloop.kernel import Place
 from jsloop.teach.trace.wording import capitalised, code
 
-Stack: TypeAlias = tuple[Place, ...]  # the user's frames, outermost first
+type Stack = tuple[Place, ...]  # the user's frames, outermost first
 
 # Where a callback can be before it runs. Those in `WAITING` are not runnable yet.
 WAITING = ("timers", "promise", "outside")
@@ -95,7 +93,7 @@ class PromiseFacts:
     value: str = ""
 
 
-EventKind: TypeAlias = Literal[
+type EventKind = Literal[
     "schedule",  # the detail is a Spot, as for the next two
     "move",
     "rearm",

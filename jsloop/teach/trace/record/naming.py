@@ -1,7 +1,5 @@
 """What to call a callback or a value, without running any of the user's code to find out."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 import reprlib

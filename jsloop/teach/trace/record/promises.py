@@ -1,7 +1,5 @@
 """Which promises a recording shows, and what it calls them and their reactions."""
 
-from __future__ import annotations
-
 import sys
 from types import FrameType
 from typing import Any

@@ -3,8 +3,6 @@
 Everything here happens with the stopwatch paused, so the program sees none of its cost.
 """
 
-from __future__ import annotations
-
 import gc
 import itertools
 import sys

@@ -1,7 +1,5 @@
 """Which code is the user's, and what its source says."""
 
-from __future__ import annotations
-
 import ast
 import asyncio
 import dis

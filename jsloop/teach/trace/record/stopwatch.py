@@ -3,8 +3,6 @@
 The loop runs on this time, so the recorder's slowness never makes a timer come due.
 """
 
-from __future__ import annotations
-
 import functools
 import sys
 from time import perf_counter_ns

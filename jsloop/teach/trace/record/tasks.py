@@ -1,7 +1,5 @@
 """One name for each asyncio task, which no other task of the recording has."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 from collections import defaultdict

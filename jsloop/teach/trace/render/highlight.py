@@ -1,7 +1,5 @@
 """Source code as HTML, line by line."""
 
-from __future__ import annotations
-
 import html
 from typing import Any
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from jsloop.kernel import Place
 from jsloop.teach.trace.steps import Step
@@ -12,7 +12,6 @@ from jsloop.teach.trace.wording import as_seen, printable
 if TYPE_CHECKING:
     from jsloop.teach.trace.recording import Recording
 
-T = TypeVar("T")
 
 LONGEST_REPEAT = 30  # more items than this in a repeating pattern are cut down
 LONGEST_PATTERN = 6
@@ -137,7 +136,7 @@ def _shape(block: list[Step]) -> Hashable:
     return block[0].kind, block[0].queue, block[0].place
 
 
-def _without_repeats(items: Sequence[T], key: Callable[[T], Hashable]) -> Iterator[T | int]:
+def _without_repeats[T](items: Sequence[T], key: Callable[[T], Hashable]) -> Iterator[T | int]:
     """The items, with the middle of each long repetition replaced by its length."""
     keys, start = [key(item) for item in items], 0
     while start < len(items):
