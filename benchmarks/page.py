@@ -1,10 +1,9 @@
 """Measure the rows that docs/benchmarks.md shows, and put them into that page.
 
-Each interpreter needs the compiled jsloop with its `bench` extra. The pure build is a copy of that
+It needs the compiled jsloop with its `bench` extra. The pure build is a copy of that
 without its compiled modules.
 """
 
-import argparse
 import dataclasses
 import importlib
 import json
@@ -53,8 +52,13 @@ SHOWN = {
         "64 MB of bytes to a worker": None,
         "Message round trip": None,
         "Message stream of numbers, each": None,
+        "Broadcast stream of numbers, each": None,
     },
     "virtual": {"A day of `asyncio.sleep`": "A virtual day of `asyncio.sleep(1)`"},
+    "explore": {
+        "A run of an asyncio test, 3 tasks": "An explored run of a test with 3 tasks",
+        "A run of an asyncio test, 30 tasks": "An explored run of a test with 30 tasks",
+    },
     "measure": {"`map_chunked`, `x * 2`": "`map_chunked` of `x * 2`"},
 }
 
@@ -73,28 +77,26 @@ def print_suite(suite):
     print(json.dumps(list(measure_suite(suite))))
 
 
-def measure_build(python, is_pure):
+def measure_build(is_pure):
     """In a folder of its own, so that the interpreter does not import the checkout's jsloop."""
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(ROOT / "benchmarks", Path(folder, "benchmarks"))
         if is_pure:
-            where = ask(python, "import jsloop; print(*jsloop.__path__)", folder)
+            where = ask("import jsloop; print(*jsloop.__path__)", folder)
             shutil.copytree(where, Path(folder, "jsloop"), ignore=shutil.ignore_patterns("*.so"))
         rows = {}
         for suite in SHOWN:  # a process each, as in `python -m benchmarks`
             source = f"from benchmarks import page; page.print_suite({suite!r})"
-            rows |= {name: rest for name, *rest in json.loads(ask(python, source, folder))}
+            rows |= {name: rest for name, *rest in json.loads(ask(source, folder))}
         return rows
 
 
-def ask(python, source, folder=None):
-    return subprocess.check_output([python, "-c", source], cwd=folder, text=True).strip()
+def ask(source, folder=None):
+    return subprocess.check_output([sys.executable, "-c", source], cwd=folder, text=True).strip()
 
 
-def table(pythons):
-    versions = [ask(each, "import sys; print(*sys.version_info[:2], sep='.')") for each in pythons]
-    builds = [measure_build(each, is_pure) for each in pythons for is_pure in (False, True)]
-    titles = [f"{version}{build}" for version in versions for build in ("", ", pure")]
+def table():
+    builds, titles = [measure_build(is_pure) for is_pure in (False, True)], ["Compiled", "Pure"]
     yield f"| Work | jsloop | Against | {' | '.join(titles)} |"
     yield "|---|--:|---|" + "--:|" * len(titles)
     for rows in SHOWN.values():
@@ -105,9 +107,7 @@ def table(pythons):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.page", description=__doc__)
-    parser.add_argument("pythons", nargs="*", default=[sys.executable], metavar="PYTHON")
-    text = "".join(f"{line}\n" for line in table(parser.parse_args().pythons))
+    text = "".join(f"{line}\n" for line in table())
     page = ROOT / "docs" / "benchmarks.md"
     old_table = re.compile(r"^\| Work .*\n(\|.*\n)*", re.MULTILINE)
     page.write_text(old_table.sub(lambda _: text, page.read_text("utf-8"), 1), "utf-8")

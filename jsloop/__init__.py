@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from jsloop.measure.compare import compare
     from jsloop.measure.comparison import Comparison
     from jsloop.measure.monitor import DelayMonitor, monitor_event_loop_delay
+    from jsloop.measure.sweep import Sweep
     from jsloop.platform import fs
     from jsloop.platform.abort import AbortController, AbortError, AbortSignal
     from jsloop.platform.chunks import chunked, map_chunked
@@ -79,6 +80,7 @@ _LAZY = {
     "platform.chunks": ["chunked", "map_chunked"],
     "measure.compare": ["compare"],
     "measure.comparison": ["Comparison"],
+    "measure.sweep": ["Sweep"],
     "measure.monitor": ["DelayMonitor", "monitor_event_loop_delay"],
     "platform.abort": ["AbortController", "AbortError", "AbortSignal"],
     "platform.emitter": ["EventEmitter", "UnhandledErrorEvent"],
@@ -146,6 +148,7 @@ __all__ = [
     "Response",
     "SettledResult",
     "SharedArrayBuffer",
+    "Sweep",
     "TaskController",
     "TaskSignal",
     "Timeout",
