@@ -125,7 +125,7 @@ def test_progress_is_kept_and_shown_on_the_index(site, chromium):
         assert chromium.wait(page.inner_text("#progress")).startswith("1 of ")
         assert chromium.wait(page.get_attribute("#continue", "href")).endswith("timers/index.html")
         assert chromium.wait(accessibility_faults(page)) == []
-        page.on("dialog", lambda dialog: dialog.accept())
+        chromium.wait(page.evaluate("() => { window.confirm = () => true; }"))
         chromium.wait(page.click("#forget"))
         chromium.wait(page.reload())
         assert states() == ["", "", ""]
