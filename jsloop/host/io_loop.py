@@ -50,6 +50,7 @@ def _using_io(name: str, in_flight: bool = False) -> Callback:
 class IoLoop(_AnyLoop):  # type: ignore[misc]
     jsloop_scheduler: Scheduler
     _host: AsyncioHost
+    _failed_job: Handle | None = None  # in debug mode, until the host has reported its error
 
     def __init__(self) -> None:
         self._watched: dict[tuple[str, int], Hold] = {}
@@ -136,15 +137,20 @@ class IoLoop(_AnyLoop):  # type: ignore[misc]
 
     def _for_the_host(self, api: str, callback: Callback, args: Any, context: Context) -> Callback:
         """What the host is to call in place of a user's callback."""
-        host = self._host
+        host, job = self._host, Handle(api, callback, args, context)
         if host.is_debugging:
             refuse_coroutine(api, callback)
-            # An error is left to the host's handle, which knows where the callback was scheduled.
-            call = functools.partial(call_directly, host, api, context.run, (callback, *args))
-            return Labelled(callback, call)
-        job = Handle(api, callback, args, context)
+            return Labelled(callback, functools.partial(self._call_in_debug_mode, job))
         host.scheduler.announce(job)
         return functools.partial(host.enter, job)
+
+    def _call_in_debug_mode(self, job: Any) -> None:
+        """An error is left to the host's handle, which knows where the callback was scheduled."""
+        try:
+            call_directly(self._host, job.api, job.context.run, (job.callback, *job.args))
+        except Exception:
+            self._failed_job = job
+            raise
 
     def _own_executor(self) -> Any:
         if self._executor is None:

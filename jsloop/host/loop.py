@@ -163,7 +163,10 @@ class JsLoop(IoLoop):
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         # The task that an exit or Ctrl-C came out of would report it as never retrieved.
         ended_by = self._host.ended_by
-        if ended_by is None or context.get("exception") is not ended_by:
+        job, self._failed_job = self._failed_job, None
+        if job is not None:  # the host's handle has jsloop's context, and not the callback's
+            self.jsloop_scheduler.process.log({**context, "handle": job}, job.context)
+        elif ended_by is None or context.get("exception") is not ended_by:
             super().call_exception_handler(context)
 
     def set_debug(self, enabled: bool) -> None:

@@ -25,6 +25,7 @@ async def fail_later():
     "start",
     [
         lambda loop: loop.call_soon(fail),
+        lambda loop: (loop.set_debug(True), loop.call_soon(fail)),
         lambda loop: loop.call_later(0, fail),
         lambda loop: jsloop.set_timeout(fail),
         lambda loop: jsloop.queue_microtask(fail),

@@ -43,7 +43,7 @@ class Response(HasBody):
 
     url = ""
     redirected = False
-    json = _Json()
+    json: _Json = _Json()
 
     def __init__(
         self,
