@@ -23,7 +23,8 @@ import uvloop
 import jsloop
 from jsloop.host import loop_class
 
-TIME_LIMIT = 40  # seconds for one test
+TIME_LIMIT = 30  # seconds for one test
+NO_ANSWER = f"crashed, or did not end within {TIME_LIMIT} s"
 # Some of the tests assert on real time, and fail now and then on any loop.
 ATTEMPTS = 8
 ATTEMPTS_ON_BARE_HOST = 2
@@ -129,7 +130,7 @@ def _judge(case: Case, mode: str, adapt: Adapter, reason: str | None) -> tuple[s
         passes_on_bare_host = passes_on_bare_host or attempt(None)[0] != "FAILED"
         if passes_on_bare_host and reason is not None:
             return "explained", reason
-        if not passes_on_bare_host and count == ATTEMPTS_ON_BARE_HOST:
+        if not passes_on_bare_host and (count == ATTEMPTS_ON_BARE_HOST or detail == NO_ANSWER):
             return "fail on the bare host too", detail.strip().rpartition("\n")[2]
     return verdict, detail
 
@@ -190,4 +191,4 @@ def _outcome(reader: multiprocessing.connection.Connection) -> tuple[str, str]:
                 return reader.recv()
         except EOFError:
             pass
-    return "FAILED", f"crashed, or did not end within {TIME_LIMIT} s"
+    return "FAILED", NO_ANSWER

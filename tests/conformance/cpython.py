@@ -22,6 +22,9 @@ EXPLAINED = {
     "asyncio:*.SelectorEventLoopSignalTests.test_add_signal_handler": (
         "the loop's private table holds the handler inside the wrapper that runs its checkpoint"
     ),
+    "asyncio:*.PyFutureTests.test_task_exc_handler_correct_context": (
+        "a failed task of asyncio's pure-Python class is freed only by the next collection"
+    ),
 }
 
 
