@@ -5,6 +5,7 @@ import itertools
 import operator
 import sys
 import weakref
+from collections import UserList
 from collections.abc import Callable, Iterable
 from contextvars import copy_context
 from typing import Any, Literal, NamedTuple, Self, SupportsIndex, overload
@@ -47,7 +48,7 @@ class MutationObserver:
         self._records: list[MutationRecord] = []
         self._targets: weakref.WeakValueDictionary[int, _Observable] = weakref.WeakValueDictionary()
 
-    def observe(self, target: dict[Any, Any] | list[Any]) -> None:
+    def observe(self, target: dict[Any, Any] | UserList[Any]) -> None:
         if not isinstance(target, _Observable):
             raise TypeError(
                 f"observe() needs the result of observable(dict or list), not a plain "
@@ -113,14 +114,14 @@ def _waiting_observers(scheduler: Scheduler) -> set[MutationObserver]:
 @overload
 def observable[K, V](value: dict[K, V]) -> dict[K, V]: ...
 @overload
-def observable[V](value: list[V]) -> list[V]: ...
+def observable[V](value: list[V] | UserList[V]) -> UserList[V]: ...
 def observable(value: Any) -> Any:
     """A shallow copy of a dict or list, whose changes a `MutationObserver` can see."""
     if isinstance(value, _Observable):
         return value
     if isinstance(value, dict):
         return ObservableDict(value)
-    if isinstance(value, list):
+    if isinstance(value, list | UserList):
         return ObservableList(value)
     raise TypeError(f"observable() needs a dict or a list, not {type(value).__name__}")
 
@@ -181,26 +182,36 @@ def _rearranging(method: Callable[..., Any]) -> Any:
     """A change that is not in one place is reported as a splice of the whole list."""
 
     def rearrange(self: ObservableList, *args: Any, **kwargs: Any) -> Any:
-        before = self.copy()
+        before = list(self.data)
         try:
             return method(self, *args, **kwargs)
         finally:  # a sort that fails may have moved some items
-            if len(before) != len(self) or any(map(operator.is_not, before, self, strict=True)):
-                self._report("splice", 0, before, self.copy())
+            if len(before) != len(self) or any(
+                map(operator.is_not, before, self.data, strict=True)
+            ):
+                self._report("splice", 0, before, list(self.data))
 
     return rearrange
 
 
-class ObservableList(_Observable, list[Any]):
+class ObservableList(_Observable, UserList[Any]):
+    """No subclass of `list`, since `heapq` would change that without calling any method."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (), None, iter(self.data)
+
+    def __copy__(self) -> Self:
+        return type(self)(self.data)
+
     def __setitem__(self, index: Any, value: Any) -> None:
         if isinstance(index, slice) and index.step not in (None, 1):
-            _rearranging(list.__setitem__)(self, index, value)
+            _rearranging(UserList.__setitem__)(self, index, value)
         else:
             self._splice(index, list(value) if isinstance(index, slice) else [value])
 
     def __delitem__(self, index: Any) -> None:
         if isinstance(index, slice) and index.step not in (None, 1):
-            _rearranging(list.__delitem__)(self, index)
+            _rearranging(UserList.__delitem__)(self, index)
         else:
             self._splice(index, [])
 
@@ -210,7 +221,7 @@ class ObservableList(_Observable, list[Any]):
     def extend(self, items: Iterable[Any]) -> None:
         self[sys.maxsize :] = items
 
-    def __iadd__(self, items: Iterable[Any]) -> Self:  # type: ignore[misc]
+    def __iadd__(self, items: Iterable[Any]) -> Self:
         self.extend(items)
         return self
 
@@ -228,16 +239,16 @@ class ObservableList(_Observable, list[Any]):
     def clear(self) -> None:
         del self[:]
 
-    sort = _rearranging(list.sort)
-    reverse = _rearranging(list.reverse)
-    __imul__ = _rearranging(list.__imul__)
+    sort = _rearranging(UserList.sort)
+    reverse = _rearranging(UserList.reverse)
+    __imul__ = _rearranging(UserList.__imul__)
 
     def _splice(self, where: Any, added: list[Any]) -> None:
         if not isinstance(where, slice):
             self[where]  # raises the list's own error for a wrong index
             position = operator.index(where) % len(self)
             where = slice(position, position + 1)
-        start, removed = where.indices(len(self))[0], self[where]
-        super().__setitem__(where, added)
+        start, removed = where.indices(len(self))[0], self.data[where]
+        self.data[where] = added
         if removed or added:
             self._report("splice", start, removed, added)

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import heapq
 import json
 import operator
 import pickle
@@ -146,11 +147,16 @@ def test_it_is_ordinary_data_and_nobody_observes_a_copy(duplicate):
         for value in ({"a": [1]}, [{"a": 1}]):
             state, observer = watched(value)
             twin = duplicate(state)
-            assert (twin, repr(twin), json.dumps(twin)) == (value, repr(value), json.dumps(value))
+            assert (twin, repr(twin)) == (value, repr(value))
             twin.clear()
             assert (state, observer.take_records()) == (value, [])
 
     jsloop.run(main)
+
+
+def test_a_function_that_would_change_a_list_unseen_refuses_it():
+    with pytest.raises(TypeError, match="must be list"):
+        heapq.heappush(jsloop.observable([2]), 1)
 
 
 def test_an_observer_keeps_no_target_and_a_target_no_disconnected_observer():

@@ -4,6 +4,7 @@
 
 import asyncio
 import concurrent.futures
+from collections import UserList
 from collections.abc import Awaitable
 from typing import Any, assert_type
 
@@ -76,7 +77,7 @@ async def web(response: jsloop.Response) -> None:
     assert_type(jsloop.Response.json({"a": 1}, status=201), jsloop.Response)
     assert_type(response.clone().json(), Promise[Any])
     assert_type(await jsloop.fetch(jsloop.Request("data:,a").clone()), jsloop.Response)
-    assert_type(jsloop.observable([1]), list[int])
+    assert_type(jsloop.observable([1]), UserList[int])
     assert_type(jsloop.performance.measure("a").duration, float)
     jsloop.process.on("SIGTERM", print)
     jsloop.process.on("beforeExit", print)  # type: ignore
