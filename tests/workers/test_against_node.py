@@ -32,9 +32,10 @@ WORKERS = {
         "setImmediate(post, 'c'); queueMicrotask(() => post('b')); process.nextTick(post, 'a')",
         "set_immediate(post, 'c'); queue_microtask(post, 'b'); next_tick(post, 'a')",
     ),
-    "an exit listener posts before the error is told": (
-        "process.on('exit', () => post('bye')); setTimeout(() => { throw Error() }, 1)",
-        "process.on('exit', lambda: post('bye')); set_timeout(lambda: 1 / 0, 1)",
+    # Not after an error: Node sends that on another port, so it races with the message.
+    "an exit listener can still post": (
+        "process.on('exit', () => post('bye')); setTimeout(() => process.exit(2), 1)",
+        "process.on('exit', lambda: post('bye')); set_timeout(lambda: process.exit(2), 1)",
     ),
     "an unhandled rejection": (
         "Promise.reject(Error()); setTimeout(post, 50, 'late')",
@@ -80,6 +81,18 @@ def test_a_worker_lives_and_ends_as_on_node(node, name, tmp_path, log):
 
     jsloop.run(parent)
     assert log == run_on_node(node, PARENT, {"worker.js": JS_PRELUDE + in_javascript})
+
+
+def test_what_an_exit_listener_posts_comes_before_the_error(tmp_path, log):
+    """That is Node's usual order."""
+    source = "process.on('exit', lambda: post('bye')); set_timeout(lambda: 1 / 0, 1)"
+
+    def parent():
+        worker = jsloop.Worker(write_script(tmp_path, PY_PRELUDE + source))
+        worker.on("message", log).on("error", lambda: log("error")).on("exit", log)
+
+    jsloop.run(parent)
+    assert log == ["bye", "error", 1]
 
 
 def test_both_kinds_of_listener_run_in_the_order_of_their_adding(node, log):
