@@ -8,11 +8,9 @@ import site
 import sys
 from sys import _getframe
 from types import CodeType, FrameType, TracebackType
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from jsloop.kernel.callbacks import unwrap
-
-T = TypeVar("T")
 
 # "loop" is asyncio and uvloop, and "standard" the rest of the standard library.
 Owner: TypeAlias = Literal["user", "library", "standard", "loop", "jsloop"]

@@ -45,9 +45,8 @@ class BusyThreads:
                 asleep[thread] = (frame, offset)
             elif not _waits_to_be_notified(frame):
                 busy.append(thread)
-        frames = (
-            sys._current_frames() if asleep else {}
-        )  # one may have gone on, and be asleep elsewhere
+        # One may have gone on, and be asleep elsewhere.
+        frames = sys._current_frames() if asleep else {}
         for thread, (frame, offset) in asleep.items():
             if frames.get(thread.ident or 0) is not frame or frame.f_lasti != offset:
                 busy.append(thread)

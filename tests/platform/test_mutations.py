@@ -148,6 +148,7 @@ def test_it_is_ordinary_data_and_nobody_observes_a_copy(duplicate):
             state, observer = watched(value)
             twin = duplicate(state)
             assert (twin, repr(twin)) == (value, repr(value))
+            assert json.dumps(twin, default=list) == json.dumps(value)
             twin.clear()
             assert (state, observer.take_records()) == (value, [])
 
